@@ -1,0 +1,1 @@
+"""Graph embeddings for long-tailed graphs."""
