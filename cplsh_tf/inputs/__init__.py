@@ -1,0 +1,40 @@
+"""Files and in-memory data to a graph, content and events. All validation happens here."""
+
+from cplsh_tf.inputs.content import Content, read_content, stream_content
+from cplsh_tf.inputs.edges import Edges, read_edges
+from cplsh_tf.inputs.events import Events, event_edges, read_events
+from cplsh_tf.inputs.graph import Graph, assemble
+from cplsh_tf.inputs.ids import Ids, as_ids, positions
+from cplsh_tf.inputs.labels import Labels, read_ids, read_labels
+from cplsh_tf.inputs.limits import require_memory
+from cplsh_tf.inputs.options import ReadOptions
+from cplsh_tf.inputs.queries import Query, read_queries
+from cplsh_tf.inputs.text import Texts, read_text, stream_text
+from cplsh_tf.inputs.walks import stream_walks
+
+__all__ = [
+    "Content",
+    "Edges",
+    "Events",
+    "Graph",
+    "Ids",
+    "Labels",
+    "Query",
+    "ReadOptions",
+    "Texts",
+    "as_ids",
+    "assemble",
+    "event_edges",
+    "positions",
+    "read_content",
+    "read_edges",
+    "read_events",
+    "read_ids",
+    "read_labels",
+    "read_queries",
+    "read_text",
+    "require_memory",
+    "stream_content",
+    "stream_text",
+    "stream_walks",
+]

@@ -1,0 +1,95 @@
+"""The settings that say how to read a file where the file itself leaves doubt."""
+
+import dataclasses
+
+from cplsh_tf.errors import InputError
+from cplsh_tf.options import Options, option
+
+KINDS = ("edges", "events", "walks", "content", "text", "labels", "ids", "queries")
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
+_ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions(Options):
+    """How to read input. A column is given by its name, in any case, or by its number from 1."""
+
+    encoding: str = option("utf-8", "Encoding of text files, such as cp1252 or utf-16; text:cp1252 sets one input's.")
+    delimiter: str | None = option(
+        None, "tab, semicolon, comma, pipe, space or one character; edges:tab sets one input's. Default: from the file."
+    )
+    header: str | None = option(
+        None, "Whether tables name their columns: yes, no, or by input, as edges:no,text:yes. Default: from the file."
+    )
+    skip_lines: str | None = option(None, "Lines to pass over at the top of a table; events:3 sets one input's.")
+    quotes: bool = option(True, 'Whether " encloses a value. Turn it off for files where it is a plain character.')
+    hash_lines: str | None = option(
+        None, "What a row such as #12,34 is. Default: from the file.", choices=("comments", "data")
+    )
+    decimal: str | None = option(None, "The decimal mark. Default: from the file.", choices=("point", "comma"))
+    edge_format: str | None = option(
+        None, "The form of the edge file. Default: from its suffix.", choices=("table", "adjlist", "cites")
+    )
+    source_column: str | None = option(None, "The column of the vertex that an edge leaves.")
+    target_column: str | None = option(None, "The column of the vertex that an edge enters.")
+    weight_column: str | None = option(None, "The column of an edge's or an event's weight, or none.")
+    session_column: str | None = option(None, "The column of an event's session or user.")
+    item_column: str | None = option(None, "The column of an event's item.")
+    time_column: str | None = option(None, "The column of an event's time, or none.")
+    time_format: str | None = option(
+        None,
+        "day_first, month_first, seconds, milliseconds, microseconds, nanoseconds, spreadsheet, or a strptime "
+        "pattern. Default: from the file.",
+    )
+    id_column: str | None = option(None, "The id column of content, text, labels and lists of ids.")
+    text_columns: tuple[str, ...] = option((), "The columns of text, which are joined with a space.")
+    content_columns: tuple[str, ...] = option((), "The columns of a content table. Default: all that hold numbers.")
+    label_column: str | None = option(None, "The column of a vertex's label.")
+    walk_column: str | None = option(None, "The list column of Parquet walks.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for kind in KINDS:
+            self.encoding_of(kind), self.delimiter_of(kind), self.header_of(kind), self.skip_lines_of(kind)
+
+    def encoding_of(self, kind: str) -> str:
+        encoding = _for_kind(self.encoding, kind) or "utf-8"
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding is {encoding!r}; it must be a name such as utf-8, cp1252 or utf-16") from None
+        return encoding
+
+    def delimiter_of(self, kind: str) -> str | None:
+        given = _for_kind(self.delimiter, kind)
+        if given is None:
+            return None
+        mark = DELIMITERS.get(given.lower(), given.replace("\\t", "\t"))
+        if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
+            raise InputError(f"--delimiter is {given!r}; it must be one ASCII character or {', '.join(DELIMITERS)}")
+        return mark
+
+    def header_of(self, kind: str) -> bool | None:
+        given = _for_kind(self.header, kind)
+        if given is not None and given.lower() not in _ANSWERS:
+            raise InputError(f"--header is {given!r}; it must be yes, no, or by input, as edges:no,text:yes")
+        return None if given is None else _ANSWERS[given.lower()]
+
+    def skip_lines_of(self, kind: str) -> int:
+        given = _for_kind(self.skip_lines, kind) or "0"
+        if not given.isdecimal():
+            raise InputError(f"--skip_lines is {given!r}; it must be a count, or by input, as events:3")
+        return int(given)
+
+
+def _for_kind(setting: object, kind: str) -> str | None:
+    """One run reads several files, so a setting is `value` for all of them or `kind:value,kind:value`."""
+    if setting is None:
+        return None
+    parts = [part.partition(":") for part in str(setting).split(",")]
+    if all(name in KINDS and value for name, _, value in parts):
+        return {name: value for name, _, value in parts}.get(kind)
+    return str(setting)
+
+
+DEFAULTS = ReadOptions()

@@ -1,0 +1,71 @@
+"""Titles and other text, by id."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cplsh_tf.errors import InputError
+from cplsh_tf.inputs import files, limits
+from cplsh_tf.inputs.block import Block, shown
+from cplsh_tf.inputs.columns import Schema, describe
+from cplsh_tf.inputs.ids import Ids, is_list, release_memory, row_ids
+from cplsh_tf.inputs.options import DEFAULTS, ReadOptions
+from cplsh_tf.inputs.repeats import Repeats
+from cplsh_tf.inputs.table import read_table
+
+_SCHEMA = Schema("text", ("id", "text"))
+_SPACE = pa.scalar(" ", pa.large_string())
+
+
+@dataclasses.dataclass(frozen=True)
+class Texts:
+    ids: Ids
+    texts: pa.LargeStringArray  # [ids], "" where there is none.
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def read_text(source: Any, options: ReadOptions = DEFAULTS) -> Texts:
+    """Reads a path, a data frame, rows of (id, text), a dict from id to text, or a list whose text i has the id i."""
+    blocks = list(stream_text(source, options))
+    ids, texts = pa.concat_arrays([b.ids for b in blocks]), pa.concat_arrays([b.texts for b in blocks])
+    notes = blocks[-1].notes
+    del blocks
+    release_memory()
+    if not len(ids) and files.is_path(source):
+        raise InputError(f"{source}: there is no row of text in it")
+    return Texts(ids, texts, notes)
+
+
+def stream_text(source: Any, options: ReadOptions = DEFAULTS) -> Iterator[Texts]:
+    """`read_text` in one or more blocks. The last block's notes cover them all."""
+    origin, repeats, note = files.name_of(source, "text"), Repeats("text"), ""
+    if isinstance(source, list | np.ndarray) and all(isinstance(text, str) for text in source):
+        source = enumerate(source)
+    for block in read_table(source, _SCHEMA, options):
+        ids, texts = block.ids("id"), _joined(block)
+        lengths = pc.utf8_length(texts).to_numpy()
+        for row in np.flatnonzero(lengths > limits.MAX_TEXT_LENGTH)[:1]:
+            things = f"characters in the text of {shown(ids[row].as_py())}"
+            limits.require_at_most(lengths[row], limits.MAX_TEXT_LENGTH, things, block.place(row))
+        rows = repeats.new_rows(block, ids, texts.to_pylist())
+        note = note or f"{origin}: {describe(block)}"
+        yield Texts(ids.take(rows), texts.take(rows), (note, *repeats.notes(origin)))
+    if not note:
+        yield Texts(row_ids(0, 0), row_ids(0, 0))
+
+
+def _joined(block: Block) -> pa.LargeStringArray:
+    parts = []
+    for at in block.roles["text"]:
+        column = block.columns[at]
+        if is_list(column):  # Tags.
+            column = pc.binary_join(column.cast(pa.large_list(pa.large_string())), _SPACE)
+        parts.append(column.cast(pa.large_string()).fill_null(""))
+    return parts[0] if len(parts) == 1 else pc.ascii_trim(pc.binary_join_element_wise(*parts, _SPACE), " ")
