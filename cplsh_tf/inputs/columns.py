@@ -16,7 +16,7 @@ _INDEX = ("", "unnamed0", "indexlevel0")
 _NAMES = {
     "source": "source src from fromnode sourcenode start citing u node1 id1 vertex1 item1 user1",
     "target": "target dst dest destination to tonode targetnode end cited v node2 id2 vertex2 item2 user2",
-    "weight": "weight weights edgeweight w count strength value",
+    "weight": "weight weights edgeweight w count counts strength value score similarity frequency freq clicks rating",
     "session": "session usersession visit basket cart order invoice invoiceno transaction user visitor customer",
     "item": _ITEMS,
     "time": "time timestamp datetime eventtime ts createdat invoicedate orderdate date",
@@ -25,6 +25,7 @@ _NAMES = {
     "label": "label labels class category group",
 }
 NAMES = {role: names.split() for role, names in _NAMES.items()}
+FRACTION = re.compile(r"-?\d*[.,]\d+([eE][-+]?\d+)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Schema:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     rest: str | None = None  # The role of all other columns.
+
+    def named(self, role: str, names: Sequence[str]) -> list[int]:
+        """The columns that have the likeliest of the role's usual names."""
+        # A log's counts and ratings are no weights unless a flag says so.
+        usual = ["weight"] if (self.kind, role) == ("events", "weight") else NAMES.get(role, [])
+        known = [plain(name) for name in names]
+        best = next((name + ending for name in usual for ending in ("id", "") if name + ending in known), None)
+        return [at for at, name in enumerate(known) if name == best]
 
 
 def plain(name: str) -> str:
@@ -50,12 +59,6 @@ def _given(role: str, options: ReadOptions) -> list[str]:
     return [str(part).strip() for part in (value if isinstance(value, tuple | list) else [value]) if part is not None]
 
 
-def _named(role: str, names: Sequence[str]) -> list[int]:
-    known = [plain(name) for name in names]
-    usual = (name + ending for name in NAMES.get(role, ()) for ending in ("id", ""))
-    return next(([at for at, other in enumerate(known) if other == name] for name in usual if name in known), [])
-
-
 def _find(wanted: str, names: Sequence[str]) -> int | None:
     for same in (str.strip, str.casefold, plain):
         if same(wanted) in (known := [same(name) for name in names]):
@@ -68,9 +71,9 @@ def names_roles(cells: Sequence[str], schema: Schema, options: ReadOptions) -> b
 
     def is_named(role: str) -> bool:
         wanted = [name for name in _given(role, options) if not name.isdecimal()]
-        return any(_find(name, cells) is not None for name in wanted) or bool(_named(role, cells))
+        return any(_find(name, cells) is not None for name in wanted) or bool(schema.named(role, cells))
 
-    return all(map(is_named, schema.required))
+    return all(map(is_named, schema.required)) and not any(map(FRACTION.fullmatch, cells))
 
 
 def names_flagged(cells: Sequence[str], schema: Schema, options: ReadOptions) -> bool:
@@ -90,7 +93,7 @@ def assign(block: Block, schema: Schema, options: ReadOptions) -> dict[str, list
         return [at for at in range(len(block.columns)) if at not in taken]
 
     for role in every:
-        if role not in roles and (found := [at for at in _named(role, names) if at in free()]):
+        if role not in roles and (found := [at for at in schema.named(role, names) if at in free()]):
             if len(found) > 1:
                 raise _ask(block, f"two columns could be the {role}", [role])
             roles[role] = found
@@ -108,8 +111,9 @@ def assign(block: Block, schema: Schema, options: ReadOptions) -> dict[str, list
     if missing and not schema.rest and len(others) > len(missing) + len(spare) + declined:
         raise _ask(block, "the columns could mean several things", missing + list(schema.optional))
     roles |= {role: [at] for role, at in zip(missing + spare, others, strict=False)}
-    for role in spare:
-        if role in roles and looks_like_times(block.columns[roles[role][0]]) != (role == "time"):
+    for role in roles.keys() & spare:
+        timed = roles[role] == schema.named("time", names) or looks_like_times(block.columns[roles[role][0]])
+        if timed != (role == "time"):
             doubt = "may not be times" if role == "time" else "looks like times, not weights"
             raise _ask(block, f"{block.title(roles[role][0])} {doubt}", schema.optional, " or none")
     if schema.rest and schema.rest not in roles:
@@ -152,4 +156,5 @@ def describe(block: Block) -> str:
     left = [at for at in range(len(block.columns)) if at not in taken]
     read = ", ".join(f"{listed(found)} as {role}" for role, found in block.roles.items())
     header = "no header; " if block.delimiter and not block.names else ""
-    return f"{header}read {read}" + (f"; left out {listed(left).replace(' + ', ', ')}" if left else "")
+    start = f" from line {block.lines[0]}" if len(block) and block.lines[0] > 1 + bool(block.names) else ""
+    return f"{header}read {read}{start}" + (f"; left out {listed(left).replace(' + ', ', ')}" if left else "")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import mmap
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +13,7 @@ import scipy.sparse as sp
 from cplsh_tf.errors import InputError
 from cplsh_tf.inputs import files, limits, matrices
 from cplsh_tf.inputs.block import Block, shown
-from cplsh_tf.inputs.columns import NAMES, Schema, describe, plain
+from cplsh_tf.inputs.columns import FRACTION, NAMES, Schema, describe, plain
 from cplsh_tf.inputs.ids import Ids, as_column, is_list, is_text, release_memory, row_ids
 from cplsh_tf.inputs.numbers import floats, read_numbers, single
 from cplsh_tf.inputs.options import DEFAULTS, ReadOptions
@@ -60,7 +59,8 @@ def _rows(values: Any, index: slice | np.ndarray) -> Any:
     # Mapped pages count as resident memory, so the file is visited a stretch at a time and let go after each.
     if isinstance(index, slice):
         index = np.arange(*index.indices(len(values)))
-    index = np.flatnonzero(index) if index.dtype == bool else index
+    index = np.asarray(index)
+    index = np.flatnonzero(index) if index.dtype == bool else index.astype(np.int64)
     order = np.argsort(index, kind="stable")
     stretches = index[order] // max(1, _BLOCK_VALUES // values.shape[1])
     result = np.empty((len(index), values.shape[1]), np.float32)
@@ -163,6 +163,7 @@ def _table_blocks(source: Any, origin: str, options: ReadOptions) -> Iterator[Co
         if values.shape[1] != (width := width or values.shape[1]):
             raise block.error(0, f"the content has {values.shape[1]} columns, and that of earlier rows {width}")
         rows = repeats.new_rows(block, ids, (row.tobytes() for row in values + np.float32(0)))  # -0.0 + 0 is 0.0.
+        _check_not_total(block, ids, values)
         note = note or f"{origin}: {describe(block)}"
         values = sp.csr_matrix(values[rows]) if linqs else values[rows]
         yield Content(ids.take(rows), values, False, (note, *repeats.notes(origin)))
@@ -178,16 +179,24 @@ def linqs_options(options: ReadOptions) -> ReadOptions:
 def _check_id_column(block: Block, options: ReadOptions) -> None:
     """A bare matrix saved as a table would lose its first column to the ids."""
     at = block.roles["id"][0]
-    if options.id_column or (block.names and plain(block.names[at]).removesuffix("id") in ("", *NAMES["id"])):
+    if options.id_column_of("content") or (
+        block.names and plain(block.names[at]).removesuffix("id") in ("", *NAMES["id"])
+    ):
         return
     sample = block.columns[at][:100]
-    written = sample.to_pylist() if is_text(sample) else []
-    fractions = any(re.fullmatch(r"-?\d*[.,]\d+([eE][-+]?\d+)?", value or "") for value in written)
+    written = sample.to_pylist() if block.delimiter else []
+    fractions = any(FRACTION.fullmatch(value) for value in written)
     if fractions or pa.types.is_floating(sample.type):
         raise block.error(
             0,
             f"{block.title(at)} holds fractions, not ids; name the ids with --id_column, or give a matrix or .npy file",
         )
+
+
+def _check_not_total(block: Block, ids: Ids, values: np.ndarray) -> None:
+    named = len(ids) > 2 and plain(ids[-1].as_py()) in ("total", "totals", "grandtotal", "sum")
+    if named and np.allclose(values[-1], values[:-1].sum(0, np.float64), rtol=1e-3):
+        raise block.error(len(ids) - 1, "this row holds totals, not a vertex; remove it")
 
 
 def _content_columns(block: Block, options: ReadOptions) -> list[int]:
@@ -196,7 +205,7 @@ def _content_columns(block: Block, options: ReadOptions) -> list[int]:
     if options.content_columns or not block.names:
         return found
     labels = ("label", "labels", "class", plain(options.label_column or "label"))
-    found = [at for at in found if plain(block.names[at]) not in labels and str(at + 1) != options.label_column]
+    found = [at for at in found if plain(block.names[at]) not in labels]
     if lists := [at for at in found if is_list(block.columns[at]) and not is_text(as_column(block.columns[at].values))]:
         return lists
     return [at for at in found if _holds_numbers(block.columns[at][:100])]

@@ -18,10 +18,13 @@ from cplsh_tf.inputs.layout import COMMENT, Layout, find_layout
 from cplsh_tf.inputs.options import ReadOptions
 from cplsh_tf.inputs.records import Records, split
 
+_NOT_TABLES = (".json", ".jsonl", ".ndjson", ".xml", ".graphml", ".gml", ".gexf", ".mtx", ".pkl", ".pickle")
 _QUOTE = 'a quote opens here and is not closed properly; if " is a plain character in this file, pass --noquotes'
 
 
 def text_blocks(path: Path, schema: Schema, options: ReadOptions) -> Iterator[Block]:
+    if files.suffix(path) in _NOT_TABLES:
+        raise InputError(f"{path}: this format is not read; save the {schema.kind} as CSV, TSV or Parquet")
     chunks = files.text_chunks(path, schema.kind, options.encoding_of(schema.kind))
     head = next(chunks, "")
     layout = find_layout(head, str(path), schema, options)

@@ -5,6 +5,7 @@ import dataclasses
 import re
 
 from cplsh_tf.errors import InputError
+from cplsh_tf.inputs import limits
 from cplsh_tf.inputs.block import shown
 from cplsh_tf.inputs.columns import Schema, names_roles
 from cplsh_tf.inputs.header import is_header
@@ -39,7 +40,7 @@ def find_layout(text: str, origin: str, schema: Schema, options: ReadOptions) ->
         return None
     count = min(_SAMPLE_LINES, max(_TITLE_ROWS, text.count("\n", 0, _SAMPLE_LENGTH)))
     sample = [line if at >= top and _is_filled(line) else "" for at, line in enumerate(lines[: top + count])]
-    dialect, rows = _choose_dialect(sample, delimiter, schema, options)
+    dialect, rows = _choose_dialect(sample, delimiter, origin, schema, options)
     if not rows:
         return Layout(dialect, len(schema.required), None, top, False)
     width = _usual_width(rows)
@@ -52,12 +53,18 @@ def find_layout(text: str, origin: str, schema: Schema, options: ReadOptions) ->
     if at is not None:
         line, names = rows[at]
         last = rows[at + 1][0] if at + 1 < len(rows) and any("\n" in name for name in names) else line + 1
+        # Only the header, or only the rows, may end in a delimiter.
+        if not any(names[width:]) and not any(any(cells[len(names) :]) for _, cells in rows[at:]):
+            names = (names + [""] * width)[:width]
         return Layout(dialect, len(names), names, last, hash_ids)
     # NumPy and SNAP write the header as the last comment.
     remarks = [line.lstrip("#% \t") for line in lines[skipped:top] if line.strip()]
-    for _, names in _rows(remarks[-1:], dialect):
+    for _, names in _rows(remarks[-1:], dialect, origin):
         if len(names) == width and options.header_of(kind) is None and names_roles(names, schema, options):
             return Layout(dialect, width, names, top, hash_ids)
+    line, (title, *rest) = rows[0]
+    if width > 1 and " " in title and not any(rest) and rows[1:] and rows[1][0] > line + 1:
+        top = line + 1  # A lone phrase, with an empty row below it.
     return Layout(dialect, width, None, top, hash_ids)
 
 
@@ -65,11 +72,12 @@ def _is_filled(line: str) -> bool:
     return bool(line.strip(" \t")) and not re.match(COMMENT, line)
 
 
-def _rows(lines: list[str], dialect: Dialect) -> list[Row]:
+def _rows(lines: list[str], dialect: Dialect, origin: str) -> list[Row]:
     """The records that hold anything, whatever their widths."""
     text = "".join(f"{line}\n" for line in lines)
     rows: list[Row] = []
     for width in {1} | {misfit.width for misfit in split(text, dialect, 1).misfits}:
+        limits.require_at_most(width, limits.MAX_TABLE_COLUMNS, "columns, which need a .npy or .npz file", origin)
         records = split(text, dialect, width)
         cells = zip(*(column.to_pylist() for column in records.columns), strict=True)
         rows += [(int(line), list(row)) for line, row in zip(records.lines, cells, strict=True) if any(row)]
@@ -83,53 +91,65 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _choose_dialect(
-    sample: list[str], delimiter: str | None, schema: Schema, options: ReadOptions
+    sample: list[str], delimiter: str | None, origin: str, schema: Schema, options: ReadOptions
 ) -> tuple[Dialect, list[Row]]:
     """The delimiter that reveals a known header, or else the first in `DELIMITERS` that splits most rows."""
     filled = [line for line in sample if line]
-    marks = [mark for mark in DELIMITERS.values() if any(mark in line for line in filled)]
-    if " " in marks and (schema.kind == "ids" or (len(marks) > 1 and _splits_all(marks[0], filled))):
-        marks.remove(" ")
-    tried = []
-    for mark in [delimiter] if delimiter else marks:
+
+    def attempt(mark: str) -> tuple[Dialect, list[Row]]:
         dialect = Dialect(mark, options.quotes, all(f"{mark} " in line for line in filled[-3:]))
-        tried.append((dialect, _rows(sample, dialect)))
+        return dialect, _rows(sample, dialect, origin)
+
+    if delimiter:
+        return attempt(delimiter)
+    tried = [attempt(mark) for mark in DELIMITERS.values() if mark != " " and any(mark in line for line in filled)]
     for dialect, rows in tried:
-        fitting = (cells for _, cells in rows[:_TITLE_ROWS] if len(cells) > 1)
-        if dialect.delimiter != " " and any(names_roles(cells, schema, options) for cells in fitting):
+        if any(len(cells) > 1 and names_roles(cells, schema, options) for _, cells in rows[:_TITLE_ROWS]):
             return dialect, rows
     for dialect, rows in tried:
-        if delimiter or (rows and _usual_width(rows) > 1):
+        if rows and _usual_width(rows) > 1:
+            if dialect.delimiter in ";|" and all("," in line.split(dialect.delimiter)[0] for line in filled):
+                flag = f"--delimiter={schema.kind}:"
+                name = "semicolon" if dialect.delimiter == ";" else "pipe"
+                raise InputError(
+                    f"{origin}: {shown(filled[0])} could be split two ways; pass {flag}comma or {flag}{name}"
+                )
             return dialect, rows
-    dialect = Dialect(marks[0] if marks and schema.kind != "ids" else "\t", options.quotes)
-    return dialect, _rows(sample, dialect)
-
-
-def _splits_all(mark: str, lines: list[str]) -> bool:
-    return all(mark in line for line in lines)
+    if schema.kind == "ids":  # One to a line, spaces and all.
+        return attempt("\t")
+    spaced = attempt(" ")
+    return spaced if not tried or (spaced[1] and _usual_width(spaced[1]) > 1) else tried[0]
 
 
 def _header_row(rows: list[Row], width: int, origin: str, schema: Schema, options: ReadOptions) -> int | None:
-    """Which row is the header. Titles may stand above a header, but nothing is passed over without one."""
+    """Which row is the header. Rows above it are titles."""
     kind, told = schema.kind, options.header_of(schema.kind)
     if told is False:
         return None
-    settle = f"pass --header={kind}:yes if it names the columns, or --header={kind}:no if it is data"
     top = rows[:_TITLE_ROWS]
     filled = max((sum(map(bool, cells)) for _, cells in rows if len(cells) == width), default=0)
     full = [at for at, (_, cells) in enumerate(top) if len(cells) == width and sum(map(bool, cells)) >= min(filled, 2)]
-    named = (at for at, (_, cells) in enumerate(top) if names_roles(cells, schema, options))
+
+    def verdict(at: int) -> bool | None:
+        cells = rows[at][1]
+        below = [other for _, other in rows[at + 1 :] if len(other) == len(cells)]
+        return told or is_header(cells, below, schema, options)
+
+    named = (
+        at for at, (_, cells) in enumerate(top) if names_roles(cells, schema, options) and verdict(at) is not False
+    )
     at = next((at for at in named if len(top[at][1]) >= width or at == 0), full[0] if full else 0)
     line, cells = rows[at]
     above = [other for other in full if other < at]
     # A full row right above known names is data, or a title that only the user can vouch for.
-    if above and line - rows[above[-1]][0] == at - above[-1] and all(rows[above[-1]][1][: len(cells)]):
+    if above and line - rows[above[-1]][0] == at - above[-1] and all(rows[above[-1]][1]):
         raise InputError(
             f"{origin}, line {line + 1}: {shown(cells)} looks like a header, but has rows above it; "
             f"pass --skip_lines={kind}:{line} if they are titles, or --header={kind}:no if it is data"
         )
-    below = [other for _, other in rows[at + 1 :] if len(other) == len(cells)]
-    verdict = told or is_header(cells, below, schema, options)
-    if verdict is None:
-        raise InputError(f"{origin}, line {line + 1}: {shown(cells)} could be a header or data; {settle}")
-    return at if verdict else None
+    if (found := verdict(at)) is None:
+        raise InputError(
+            f"{origin}, line {line + 1}: {shown(cells)} could be a header or data; "
+            f"pass --header={kind}:yes if it names the columns, or --header={kind}:no if it is data"
+        )
+    return at if found else None

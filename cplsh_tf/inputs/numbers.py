@@ -33,14 +33,14 @@ def _only(pattern: str, column: pa.Array) -> pa.Array:
 
 
 def _respell(column: pa.Array, mark: str, grouping: str) -> pa.Array:
-    gap = f"[{grouping}{_GAPS}]"
+    gap, column = f"[{grouping}{_GAPS}]", pc.replace_substring(column, "−", "-")
     column = _only(rf"^[-+]?([1-9]\d{{0,2}}({gap}\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?$", column)
     return pc.replace_substring(pc.replace_substring_regex(column, gap, ""), mark, ".")
 
 
 def read_numbers(block: Block, column: pa.Array, options: ReadOptions) -> np.ndarray:
     """`floats` of one or more of the block's columns laid end to end, with the decimal mark that they show."""
-    if not is_text(column) or options.decimal or not len(column) or b"," not in bytes(column.buffers()[2] or b""):
+    if not is_text(column) or options.decimal:
         return floats(column, options.decimal)
     with_comma = pc.match_substring(column, ",")
     written = column.filter(with_comma)

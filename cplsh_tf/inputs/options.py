@@ -41,7 +41,7 @@ class ReadOptions(Options):
         "day_first, month_first, seconds, milliseconds, microseconds, nanoseconds, spreadsheet, or a strptime "
         "pattern. Default: from the file.",
     )
-    id_column: str | None = option(None, "The id column of content, text, labels and lists of ids.")
+    id_column: str | None = option(None, "The id column of content, text and labels; text:sku sets one input's.")
     text_columns: tuple[str, ...] = option((), "The columns of text, which are joined with a space.")
     content_columns: tuple[str, ...] = option((), "The columns of a content table. Default: all that hold numbers.")
     label_column: str | None = option(None, "The column of a vertex's label.")
@@ -74,6 +74,9 @@ class ReadOptions(Options):
         if given is not None and given.lower() not in _ANSWERS:
             raise InputError(f"--header is {given!r}; it must be yes, no, or by input, as edges:no,text:yes")
         return None if given is None else _ANSWERS[given.lower()]
+
+    def id_column_of(self, kind: str) -> str | None:
+        return _for_kind(self.id_column, kind)
 
     def skip_lines_of(self, kind: str) -> int:
         given = _for_kind(self.skip_lines, kind) or "0"

@@ -21,6 +21,7 @@ _BLOCK_VALUES = 1 << 20
 
 def read_table(source: Any, schema: Schema, options: ReadOptions) -> Iterator[Block]:
     """The table in blocks whose columns have their roles. A header alone gives an empty block; an empty file, none."""
+    options = dataclasses.replace(options, id_column=options.id_column_of(schema.kind))
     parts: Iterable[Iterator[Block]]
     if files.is_path(source):
         paths = files.shards(source)

@@ -1,0 +1,109 @@
+import collections
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cplsh_tf.errors import InputError
+from cplsh_tf.inputs import ReadOptions, event_edges, read_events
+
+MOMENTS = [dt.datetime(2024, 1, 2, 9, 30, tzinfo=dt.UTC), dt.datetime(2024, 1, 31, 18, 0, tzinfo=dt.UTC)]
+SECONDS = [moment.timestamp() for moment in MOMENTS]
+PATTERNS = [
+    *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.000Z", "%Y-%m-%dT%H:%M:%S+00:00", "%Y-%m-%d %H:%M:%S UTC"),
+    *("%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%m/%d/%y %H:%M", "%d.%m.%Y %H:%M:%S", "%Y/%m/%d %H:%M"),
+    *("%d %b %Y %H:%M", "%B %d, %Y %H:%M", "%Y%m%d%H%M%S"),
+]
+
+
+def log(times):
+    return "user;product;timestamp\n" + "".join(f"s;i{n};{time}\n" for n, time in enumerate(times))
+
+
+def items(events):
+    return events.ids.take(events.items).to_pylist()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        *([moment.strftime(pattern) for moment in MOMENTS] for pattern in PATTERNS),
+        *([int(second) * unit for second in SECONDS] for unit in (1, 10**3, 10**6, 10**9)),
+        ["45293,3958333333", "45322,75"],
+        ["2024-01-02T10:30:00+01:00", "2024-01-31 18:00"],
+    ],
+    ids=str,
+)
+def test_every_spelling_of_a_time_is_the_same_time(times, write):
+    assert read_events(write(log(times))).times.tolist() == SECONDS
+
+
+def test_times_in_a_frame():
+    frame = pd.DataFrame({"session": 1, "item": ["a", "b"], "time": MOMENTS})
+    assert read_events(frame).times.tolist() == SECONDS
+    assert read_events(frame.assign(time=frame.time.dt.date)).times.tolist() == [s - s % 86400 for s in SECONDS]
+
+
+def test_day_and_month_that_cannot_be_told_apart(write):
+    path = write(log(["01/01/2024", "01/02/2024"]))
+    with pytest.raises(InputError, match=r"line 3: day and month.*'01/02/2024'.*--time_format=day_first"):
+        read_events(path)
+    for form, days in (("day_first", 31), ("month_first", 1), ("%d/%m/%Y", 31)):
+        assert np.ptp(read_events(path, ReadOptions(time_format=form)).times) == days * 86400
+
+
+def test_one_late_date_settles_day_and_month_for_the_whole_file(write, small_chunks):
+    events = read_events(write(log(["02/01/2024 09:30"] * 100 + ["31/01/2024 18:00"])))
+    assert np.unique(events.times).tolist() == SECONDS
+
+
+@pytest.mark.parametrize("times", [["2024-01-31", "soon"], ["2024-01-31", ""], [5, "x"], ["31/01/2024", "01/31/2024"]])
+def test_a_bad_time_names_its_line(times, write):
+    with pytest.raises(InputError, match="line 3: the time is"):
+        read_events(write(log(times)))
+
+
+@pytest.mark.parametrize("data", ["1,10,5,881250949\n", "1,10,5\n"])
+def test_ratings_without_a_header_ask_for_the_columns(data, write):
+    with pytest.raises(InputError, match="--time_column"):
+        read_events(write(data))
+    events = read_events(write(data), ReadOptions(session_column="1", item_column="2", weight_column="3"))
+    assert (items(events), events.weights.tolist(), events.times) == (["10"], [5], None)
+
+
+def test_equal_times_keep_the_order_of_the_file():
+    rows = [("t", "z", 5), ("s", "y", 9), ("s", "x", 9), ("s", "w", 1), ("t", "v", 5)]
+    assert items(read_events(pd.DataFrame(rows, columns=["session", "item", "time"]))) == list("wyxzv")
+    assert items(read_events([row[:2] for row in rows])) == list("yxwzv")
+
+
+def test_visits_and_subsets():
+    events = read_events({"session": [1, 1, 1, 2], "item": list("abcb"), "time": [0, 60, 200, 200]})
+    assert (events.visits(60).tolist(), events.visits(None).tolist()) == ([0, 0, 1, 2], [0, 0, 0, 1])
+    late = events.where(events.times > 100)
+    assert (late.ids.to_pylist(), items(late)) == (["b", "c"], ["c", "b"])
+
+
+def test_edges_match_a_naive_count():
+    rng = np.random.default_rng(0)
+    ranges = {"session": 9, "item": 12, "time": 1000, "weight": 4}
+    events = read_events({name: rng.integers(top, size=300) for name, top in ranges.items()})
+    expected = collections.Counter()
+    for late in range(300):
+        for early in range(max(0, late - 3), late):
+            together = events.sessions[early] == events.sessions[late]
+            if together and np.diff(events.times[early : late + 1]).max() <= 40:
+                fading = 0.5 ** ((events.times.max() - events.times[late]) / 500)
+                weight = (events.weights[early] * events.weights[late]) ** 0.5 * fading
+                if weight and events.items[early] != events.items[late]:
+                    expected[events.items[early], events.items[late]] += weight
+    edges = event_edges(events, 3, 40, 500)
+    assert edges.ids is events.ids
+    found = dict(zip(zip(edges.tails, edges.heads, strict=True), edges.weights, strict=True))
+    assert found == pytest.approx(dict(expected), rel=1e-5)
+
+
+def test_a_visit_of_a_hundred_thousand_events():
+    events = read_events(np.column_stack([np.zeros(100_000, int), np.arange(100_000)]))
+    assert len(event_edges(events, 3, None, None).tails) == 3 * 100_000 - 6
