@@ -46,4 +46,4 @@ class Block:
 def shown(value: object) -> str:
     """A value as a message quotes it."""
     text = repr(value)
-    return "missing" if value is None or value == "" else text if len(text) <= 60 else f"{text[:60]}…"
+    return "missing" if text in ("None", "''") else text if len(text) <= 60 else f"{text[:60]}…"

@@ -17,7 +17,7 @@ _NAMES = {
     "source": "source src from fromnode sourcenode start citing u node1 id1 vertex1 item1 user1",
     "target": "target dst dest destination to tonode targetnode end cited v node2 id2 vertex2 item2 user2",
     "weight": "weight weights edgeweight w count counts strength value score similarity frequency freq clicks rating",
-    "session": "session usersession visit basket cart order invoice invoiceno transaction user visitor customer",
+    "session": "session usersession visit basket cart order invoice invoiceno user visitor customer transaction",
     "item": _ITEMS,
     "time": "time timestamp datetime eventtime ts createdat invoicedate orderdate date",
     "id": f"id vertex node {_ITEMS} paper doc key",
@@ -110,6 +110,8 @@ def assign(block: Block, schema: Schema, options: ReadOptions) -> dict[str, list
         raise _ask(block, f"there is no column for the {missing[-1]}", missing)
     if missing and not schema.rest and len(others) > len(missing) + len(spare) + declined:
         raise _ask(block, "the columns could mean several things", missing + list(schema.optional))
+    if missing == ["source", "target"] and names and re.match(r"(?i)(to|target|dst)[\W_]", names[others[0]]):
+        missing.reverse()
     roles |= {role: [at] for role, at in zip(missing + spare, others, strict=False)}
     for role in roles.keys() & spare:
         timed = roles[role] == schema.named("time", names) or looks_like_times(block.columns[roles[role][0]])

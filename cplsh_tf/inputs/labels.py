@@ -12,7 +12,7 @@ from cplsh_tf.errors import InputError
 from cplsh_tf.inputs import files, matrices
 from cplsh_tf.inputs.block import Block
 from cplsh_tf.inputs.columns import Schema, describe
-from cplsh_tf.inputs.content import linqs_options
+from cplsh_tf.inputs.content_table import linqs_options
 from cplsh_tf.inputs.ids import Ids, Numbering, as_column, flags, id_strings, is_list, row_ids
 from cplsh_tf.inputs.options import DEFAULTS, ReadOptions
 from cplsh_tf.inputs.table import read_table
@@ -65,7 +65,8 @@ def _pairs(block: Block) -> tuple[Ids, pa.LargeStringArray]:
     ids, labels = block.ids("id"), block.column("label")
     if is_list(labels):
         ids, labels = ids.take(pc.list_parent_indices(labels)), as_column(labels.flatten())
-    return ids, pc.coalesce(id_strings(labels), labels.cast(pa.large_string()))
+    with files.reading(block.origin):
+        return ids, pc.coalesce(id_strings(labels), labels.cast(pa.large_string()))
 
 
 def read_ids(source: Any, options: ReadOptions = DEFAULTS) -> Ids:

@@ -15,6 +15,12 @@ from cplsh_tf.inputs.records import Dialect, split
 # `#tag` may be an id, so a sure comment has a blank after its mark. Chats put code fences around a table.
 COMMENT = r"(?:#+|%+)(?:[ \t]|$)|```\w*$"
 _SAMPLE_LINES, _SAMPLE_LENGTH, _TITLE_ROWS = 200, 1 << 17, 20
+# A delimiter, its name, and another that is as likely if every line has this form.
+_RIVALS = {
+    ";": ("semicolon", "comma", r"[^;]*,.*"),
+    "|": ("pipe", "comma", r"[^|]*,.*"),
+    ",": ("comma", "space", r"([^ ,]+ +){2,}-?\d+,\d+"),
+}
 
 Row = tuple[int, list[str]]  # A line, from 0, and its cells.
 
@@ -87,7 +93,7 @@ def _rows(lines: list[str], dialect: Dialect, origin: str) -> list[Row]:
 def _usual_width(rows: list[Row]) -> int:
     counts = collections.Counter(len(cells) for _, cells in rows if not cells[0].startswith("#"))
     counts = counts or collections.Counter(len(cells) for _, cells in rows)
-    return max(counts, key=lambda width: (counts[width], width))
+    return max(counts, key=lambda width: (counts[width], width > 1))
 
 
 def _choose_dialect(
@@ -108,12 +114,10 @@ def _choose_dialect(
             return dialect, rows
     for dialect, rows in tried:
         if rows and _usual_width(rows) > 1:
-            if dialect.delimiter in ";|" and all("," in line.split(dialect.delimiter)[0] for line in filled):
-                flag = f"--delimiter={schema.kind}:"
-                name = "semicolon" if dialect.delimiter == ";" else "pipe"
-                raise InputError(
-                    f"{origin}: {shown(filled[0])} could be split two ways; pass {flag}comma or {flag}{name}"
-                )
+            name, rival, sign = _RIVALS.get(dialect.delimiter, ("", "", ""))
+            if rival and all(re.fullmatch(sign, line) for line in filled):
+                advice = " or ".join(f"--delimiter={schema.kind}:{choice}" for choice in (name, rival))
+                raise InputError(f"{origin}: {shown(filled[0])} could be split two ways; pass {advice}")
             return dialect, rows
     if schema.kind == "ids":  # One to a line, spaces and all.
         return attempt("\t")
@@ -130,9 +134,9 @@ def _header_row(rows: list[Row], width: int, origin: str, schema: Schema, option
     filled = max((sum(map(bool, cells)) for _, cells in rows if len(cells) == width), default=0)
     full = [at for at, (_, cells) in enumerate(top) if len(cells) == width and sum(map(bool, cells)) >= min(filled, 2)]
 
-    def verdict(at: int) -> bool | None:
+    def verdict(at: int, passed: int = 0) -> bool | None:
         cells = rows[at][1]
-        below = [other for _, other in rows[at + 1 :] if len(other) == len(cells)]
+        below = [other for _, other in rows[max(at, passed) + 1 :] if len(other) == len(cells)]
         return told or is_header(cells, below, schema, options)
 
     named = (
@@ -141,8 +145,9 @@ def _header_row(rows: list[Row], width: int, origin: str, schema: Schema, option
     at = next((at for at in named if len(top[at][1]) >= width or at == 0), full[0] if full else 0)
     line, cells = rows[at]
     above = [other for other in full if other < at]
-    # A full row right above known names is data, or a title that only the user can vouch for.
-    if above and line - rows[above[-1]][0] == at - above[-1] and all(rows[above[-1]][1]):
+    # Rows like data, right above known names, may be titles, but only the user can vouch for that.
+    adjacent = above and line - rows[above[-1]][0] == at - above[-1]
+    if adjacent and any(all(rows[other][1]) and verdict(other, at) is False for other in above):
         raise InputError(
             f"{origin}, line {line + 1}: {shown(cells)} looks like a header, but has rows above it; "
             f"pass --skip_lines={kind}:{line} if they are titles, or --header={kind}:no if it is data"

@@ -33,7 +33,9 @@ def _only(pattern: str, column: pa.Array) -> pa.Array:
 
 
 def _respell(column: pa.Array, mark: str, grouping: str) -> pa.Array:
-    gap, column = f"[{grouping}{_GAPS}]", pc.replace_substring(column, "−", "-")
+    gap = f"[{grouping}{_GAPS}]"
+    for old, new in (("^−", "-"), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
+        column = pc.replace_substring_regex(column, old, new)
     column = _only(rf"^[-+]?([1-9]\d{{0,2}}({gap}\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?$", column)
     return pc.replace_substring(pc.replace_substring_regex(column, gap, ""), mark, ".")
 

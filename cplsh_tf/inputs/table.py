@@ -27,7 +27,7 @@ def read_table(source: Any, schema: Schema, options: ReadOptions) -> Iterator[Bl
         paths = files.shards(source)
         parts = (parquet_blocks(p) if files.is_parquet(p) else text_blocks(p, schema, options) for p in paths)
     else:
-        parts = [_memory_blocks(source, schema, options)]
+        parts = [memory_blocks(source, schema, options)]
     shared = None
     with files.reading(files.name_of(source, schema.kind)):
         for part in parts:
@@ -62,7 +62,7 @@ def is_frame(source: object) -> bool:
     return isinstance(source, pa.Table | pa.RecordBatch) or hasattr(source, "columns")
 
 
-def _memory_blocks(source: Any, schema: Schema, options: ReadOptions) -> Iterator[Block]:
+def memory_blocks(source: Any, schema: Schema, options: ReadOptions) -> Iterator[Block]:
     origin = files.name_of(source, schema.kind)
     names, values = _memory_columns(source, origin, schema, options)
     columns = [as_column(column) for column in values]

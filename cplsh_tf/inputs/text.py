@@ -67,5 +67,7 @@ def _joined(block: Block) -> pa.LargeStringArray:
         column = block.columns[at]
         if is_list(column):  # Tags.
             column = pc.binary_join(column.cast(pa.large_list(pa.large_string())), _SPACE)
+        if pa.types.is_nested(column.type):
+            raise InputError(f"{block.origin}: {block.title(at)} holds {column.type}, not text; see --text_columns")
         parts.append(column.cast(pa.large_string()).fill_null(""))
     return parts[0] if len(parts) == 1 else pc.ascii_trim(pc.binary_join_element_wise(*parts, _SPACE), " ")

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from cplsh_tf.errors import InputError
 from cplsh_tf.inputs import files
 from cplsh_tf.inputs.block import Block, shown
-from cplsh_tf.inputs.columns import plain
+from cplsh_tf.inputs.columns import Schema, plain
 from cplsh_tf.inputs.ids import as_column, first, flags, id_strings, is_list
 from cplsh_tf.inputs.layout import COMMENT
 from cplsh_tf.inputs.options import DEFAULTS, ReadOptions
-from cplsh_tf.inputs.table import is_frame, parquet_blocks
+from cplsh_tf.inputs.table import is_frame, memory_blocks, parquet_blocks
 
 _BLOCK_WALKS = 8192
 _HEADER = r"(?i)^\W*(walks?|sequences?|paths?)\W*$"
@@ -39,9 +39,7 @@ def stream_sequences(source: Any, kind: str, options: ReadOptions) -> Iterator[p
     if files.is_path(source):
         blocks = itertools.chain.from_iterable(_from_file(path, kind, options) for path in files.shards(source))
     elif is_frame(source):
-        table = pa.table(source)
-        columns = [as_column(column) for column in table.columns]
-        blocks = [_from_lists(Block(origin, columns, table.column_names, np.arange(len(table)) + 1), options)]
+        blocks = (_from_lists(block, options) for block in memory_blocks(source, Schema(kind, ()), options))
     else:
         blocks = _from_iterable(source, origin)
     with files.reading(origin):
@@ -76,7 +74,7 @@ def _from_iterable(source: Any, origin: str) -> Iterator[pa.LargeListArray]:
 
 
 def _from_lists(block: Block, options: ReadOptions) -> pa.LargeListArray:
-    names, wanted = block.names or [], options.walk_column
+    names, wanted = block.names or [""] * len(block.columns), options.walk_column
     found = [at for at, column in enumerate(block.columns) if is_list(column)]
     if wanted or len(found) > 1:
         found = [at for at in found if plain(wanted or "walk") in (plain(names[at]), str(at + 1))]

@@ -39,6 +39,10 @@ def test_tables_carry_their_ids(write):
     assert read_content(labelled, ReadOptions(content_columns=("F2",))).values.tolist() == [[0], [2], [4]]
 
 
+def test_true_and_false_are_numbers_as_in_parquet(write):
+    assert read_content(write("id,a,b\nx,True,−1\ny,FALSE,2\n")).values.tolist() == [[1, -1], [0, 2]]
+
+
 def test_an_id_that_is_also_a_column_name_is_kept(write):
     assert read_content(write("movie 0.5 1\nkey 0.25 2\n")).ids.to_pylist() == ["movie", "key"]
 
@@ -71,6 +75,7 @@ def test_repeats_are_dropped_or_refused_across_blocks(read, header, write, small
     ("data", "message"),
     [
         ("0.5,1.5\n2.5,3.5\n", "--id_column"),
+        ("id,x,y\na,nan,2\n", "the id 'a'"),
         ("id,title\n1,mug\n", "no column of numbers"),
         ("id,f\na,1\nb,2\nTotal,3\n", "line 4: this row holds totals"),
     ],

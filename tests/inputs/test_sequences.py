@@ -50,7 +50,7 @@ def test_shards_globs_and_standard_input(write, monkeypatch):
     write("junk", "out/_temporary/part-9")
     folder = write("", "out/_SUCCESS").parent
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(PLAIN.encode()))))
-    assert walks(folder) == walks(f"{folder}/part-*") == walks("-") == WALKS
+    assert walks(folder) == walks(f"{folder}/part-*") == walks("-") == walks(pd.DataFrame({"w": WALKS})) == WALKS
 
 
 def test_walks_are_streamed(write, small_chunks):

@@ -197,6 +197,7 @@ def test_a_setting_for_one_input_leaves_the_others_alone(write):
         ("1,2\n#3,4\n5,6\n", "hash_lines", "data", [("1", "2"), ("#3", "4"), ("5", "6")]),
         ("May,2024\nsource,target\n1,2\n", "skip_lines", "1", [("1", "2")]),
         ("a,b;c\nd,e;f\n", "delimiter", "semicolon", [("a,b", "c"), ("d,e", "f")]),
+        ("a b 1,5\n", "delimiter", "space", [("a", "b")]),
         ("a\tb\t1,200\n", "decimal", "point", [("a", "b")]),
     ],
 )
@@ -204,6 +205,14 @@ def test_other_doubts_name_the_flag_that_settles_them(data, flag, value, expecte
     with pytest.raises(InputError, match=f"--{flag}"):
         pairs(write(data))
     assert pairs(write(data), **{flag: value}) == expected
+
+
+def test_a_title_of_as_many_words_as_columns(write):
+    assert pairs(write("My graph\nsource target\n1 2\n")) == [("1", "2")]
+
+
+def test_a_target_that_comes_first(write):
+    assert pairs(write("to_user,from_user\nann,bob\n")) == [("bob", "ann")]
 
 
 def test_hashtags_are_ids(write):
