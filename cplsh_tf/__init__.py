@@ -1,1 +1,41 @@
-"""Graph embeddings for long-tailed graphs."""
+"""Graph embeddings for long-tailed graphs and new items.
+
+Names are imported on first use, so that whatever does not need TensorFlow does not wait for it.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cplsh_tf.api.model import Model as Model
+    from cplsh_tf.api.train import prepare as prepare
+    from cplsh_tf.api.train import train as train
+    from cplsh_tf.api.update import update as update
+
+_HOMES = {
+    "api.model": ["Model"],
+    "api.train": ["prepare", "train"],
+    "api.update": ["update"],
+    "console": ["Console"],
+    "errors": ["CplshError", "DivergedError", "InputError", "ModelFolderError"],
+    "inputs": ["ReadOptions"],
+    "model.encoder": ["Encoder"],
+    "model.featurizers": ["Featurizer"],
+    "model.hashing": ["HyperplaneHash"],
+    "model.objectives": ["negative_sampling_loss", "pair_weights"],
+    "model.skipgram": ["SkipGram"],
+    "model.tables": ["Table"],
+    "outputs": ["Vectors"],
+    "sampling.blocks": ["WalkBlocks"],
+    "sampling.walks": ["GraphWalks"],
+    "serving.retrieval": ["Ranking"],
+    "settings": ["RunOptions", "Settings", "UpdateOptions"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)

@@ -1,0 +1,1 @@
+"""What users call: train, update, and the trained model."""

@@ -1,0 +1,53 @@
+"""The `cplsh` command."""
+
+import gc
+import importlib.metadata
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cplsh_tf.cli.verbs import VERBS
+from cplsh_tf.errors import CplshError, InputError
+
+_HELP = {"--help", "-h", "--helpfull", "--helpshort"}
+
+
+def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It announces itself, and speeds up none of our ops.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwinds as Ctrl-C does, so that drafts are removed.
+    gc.set_threshold(100_000)  # Importing TensorFlow makes a million objects, and none is garbage.
+    status = run(sys.argv[1:])
+    gc.freeze()  # Nor need they be searched on the way out.
+    sys.exit(status)
+
+
+def run(words: Sequence[str]) -> int:
+    """Runs one verb, and returns the exit status."""
+    try:
+        _dispatch(*words)
+    except BrokenPipeError:  # As when piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (CplshError, OSError, MemoryError) as error:
+        print(f"cplsh: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("cplsh: interrupted; the same command resumes from the last checkpoint", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(name: str = "--help", *words: str) -> None:
+    if name == "--version":
+        print(importlib.metadata.version("cplsh-tf"))
+    elif name in _HELP:
+        verbs = (f"  {name:<11}{verb.purpose}" for name, verb in VERBS.items())
+        print("Usage: cplsh VERB [flags]\n", *verbs, "\ncplsh VERB --help lists a verb's flags.", sep="\n")
+    elif name not in VERBS:
+        raise InputError(f"there is no verb {name!r}; the verbs are {', '.join(VERBS)}")
+    elif _HELP & set(words):
+        print(VERBS[name].help(name))
+    else:
+        VERBS[name].run(**VERBS[name].parse(name, words))

@@ -1,0 +1,1 @@
+"""Keras layers, objectives and the one training step."""

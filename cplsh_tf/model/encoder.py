@@ -1,0 +1,120 @@
+"""Raw content to output vectors. Training, `embed` and the export all run this one layer."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from cplsh_tf.model.featurizers import Featurizer
+from cplsh_tf.model.hashing import HyperplaneHash
+from cplsh_tf.model.skipgram import SkipGram
+from cplsh_tf.model.towers import Inputs, Sizes, plain_read
+from cplsh_tf.model.vectors import strictly_unit, unit
+from cplsh_tf.settings import Settings
+
+_OWN_WEIGHT = 0.75  # Training shows an own row half of the time; a little more suits known vertices.
+_LINK_CONTENT = 0.25  # Of the content's share in `embedding`: links need less of it than classes do.
+
+
+def joined_features(featurizers: Mapping[str, Featurizer], raw: Mapping[str, Any]) -> tf.Tensor:
+    """The features of `content` and `text`, whichever the model has, side by side."""
+    parts = [featurizer.call(raw[name]) for name, featurizer in featurizers.items()]
+    return parts[0] if len(parts) == 1 else unit(tf.concat(parts, -1))
+
+
+@keras.saving.register_keras_serializable("cplsh_tf")
+class Encoder(keras.layers.Layer):
+    """A dict of raw `content` and/or `text` → a dict of `source`, `target` and `embedding`, each `[batch, dim]`."""
+
+    def __init__(self, skipgram: SkipGram, featurizers: Mapping[str, Featurizer], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        settings, width = skipgram.settings, skipgram.sizes.features
+        self.settings, self.skipgram, self.featurizers = settings, skipgram, dict(sorted(featurizers.items()))
+        self.hash = None
+        if width and settings.hash_tables:
+            self.hash = HyperplaneHash(width, settings.hash_tables, settings.hash_bits, settings.seed)
+        self.directions = self._constant("directions", (width, settings.dim)) if settings.content_share else None
+        self.origin = self._constant("origin", (settings.dim,))
+        self.newcomer_priors = self._constant("newcomer_priors", (3,))
+        self.built = True
+
+    def _constant(self, name: str, shape: tuple[int, ...]) -> keras.Variable:
+        return self.add_weight(shape=shape, initializer="zeros", trainable=False, name=name)
+
+    def call(self, raw: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+        features = joined_features(self.featurizers, raw)
+        inputs = {"features": features} | ({"buckets": self.hash.call(features)} if self.hash else {})
+        return self.finish(self.drafts(inputs), tf.tile(self.newcomer_priors.value[None], [tf.shape(features)[0], 1]))
+
+    def drafts(self, inputs: Inputs) -> dict[str, tf.Tensor]:
+        """The vectors before `finish`: `embedding`, `source`, and `target` unless it is the same as `source`.
+
+        The catalogue averages these over neighbours.
+        """
+        settings, towers = self.settings, self.skipgram.towers()
+        if settings.row.one_vector:
+            towers = {"source": towers["source"]}
+        links = {end: tower.vectors(inputs, plain_read, _OWN_WEIGHT) for end, tower in towers.items()}
+        embedding = links["source"]
+        if settings.cosine_scale:
+            links = {end: unit(vectors) for end, vectors in links.items()}
+            embedding = unit(links["source"] + links["target"]) if len(links) > 1 else links["source"]
+        embedding = tf.pad(embedding, [[0, 0], [0, settings.popularity_columns]])
+        if self.directions is not None:
+            content = settings.content_share * unit(tf.matmul(inputs["features"], self.directions.value))
+            embedding = unit(unit(embedding) + content)
+            if settings.cosine_scale:
+                share = _LINK_CONTENT * content[:, : settings.trained_dim]
+                links = {end: unit(vectors + share) for end, vectors in links.items()}
+        return links | {"embedding": embedding}
+
+    def finish(self, drafts: Mapping[str, tf.Tensor], priors: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Adds the priors `[batch, 3]`: how readily a vertex links out, is linked to, and is chosen in a shop."""
+        settings = self.settings
+        links = {"source": drafts["source"], "target": drafts.get("target", drafts["source"])}
+        embedding = drafts["embedding"]
+        if settings.cosine_scale:
+            links = {end: unit(vectors) for end, vectors in links.items()}
+            embedding = unit(embedding) - self.origin.value
+        embedding = strictly_unit(embedding)
+        if settings.popularity_columns:
+            outward, inward, demand = tf.split(priors, 3, 1)
+            one = tf.ones_like(demand)
+            links["source"] = tf.concat([links["source"], outward, one], 1)
+            links["target"] = tf.concat([links["target"], one, inward], 1)
+            # Demand takes the last column, so that a plain inner product with any footprint favours it.
+            tilted = tf.concat([strictly_unit(embedding[:, :-1]) * tf.sqrt(1 - demand * demand), demand], 1)
+            embedding = tf.where(demand > 0, tilted, embedding)
+        return links | {"embedding": embedding}
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        weights = self.skipgram.named_weights() | {"origin": self.origin, "newcomer_priors": self.newcomer_priors}
+        for kind, featurizer in self.featurizers.items():
+            weights |= {f"{kind}.{name}": weight for name, weight in featurizer.named_weights().items()}
+        if self.hash:
+            weights["hyperplanes"] = self.hash.hyperplanes
+        return weights | ({} if self.directions is None else {"directions": self.directions})
+
+    def assign(self, arrays: Mapping[str, np.ndarray]) -> None:
+        for name, weight in self.named_weights().items():
+            weight.assign(arrays[name])
+
+    def architecture(self) -> dict[str, Any]:
+        """As plain JSON, all that `rebuild` needs beside the settings."""
+        featurizers = {kind: featurizer.sizes() for kind, featurizer in self.featurizers.items()}
+        return {"sizes": dataclasses.asdict(self.skipgram.sizes), "featurizers": featurizers}
+
+    @classmethod
+    def rebuild(cls, settings: Settings, architecture: Mapping[str, Any], **kwargs: Any) -> "Encoder":
+        featurizers = {kind: Featurizer(**sizes) for kind, sizes in architecture["featurizers"].items()}
+        return cls(SkipGram(settings, Sizes(**architecture["sizes"])), featurizers, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "settings": dataclasses.asdict(self.settings), "architecture": self.architecture()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Encoder":
+        return cls.rebuild(Settings(**config["settings"]), config["architecture"], name=config["name"])

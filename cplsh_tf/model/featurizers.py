@@ -1,0 +1,69 @@
+"""Raw content to the features that are hashed."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from cplsh_tf.model.text import TextTerms
+from cplsh_tf.model.vectors import by_largest, unit
+
+
+@keras.saving.register_keras_serializable("cplsh_tf")
+class Featurizer(keras.layers.Layer):
+    """Weights the columns, projects them, and gives centred rows of unit length: `[batch, width] → [batch, dim]`.
+
+    Scaling a row by a positive number changes nothing, and an empty row gives zeros.
+
+    Args:
+      width: Columns of the content, or terms of the text.
+      dim: Columns of the result.
+      projects: Whether a matrix maps the columns to `dim`. Without one, `dim` equals `width`.
+      damps: Whether values are counts, of which the square root is taken.
+      reads_text: Whether the input is strings, `[batch]`, and not a dense or sparse matrix.
+    """
+
+    def __init__(
+        self, width: int, dim: int, projects: bool = True, damps: bool = False, reads_text: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.width, self.dim, self.projects, self.damps, self.reads_text = width, dim, projects, damps, reads_text
+        self.terms = TextTerms(width) if reads_text else None
+        shape = (width, dim) if projects else (width,)
+        self.projection = self.add_weight(shape=shape, initializer="ones", trainable=False, name="projection")
+        self.centre = self.add_weight(shape=(dim,), initializer="zeros", trainable=False, name="centre")
+        self.built = True
+
+    def call(self, content: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
+        return self.of_rows(self.terms.call(content) if self.terms else content)
+
+    def of_rows(self, rows: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
+        """The features of a matrix, which for text holds the counts of its terms."""
+        projected = unit(by_largest(self._project(rows)))
+        present = tf.reduce_any(projected != 0, -1, keepdims=True)
+        return unit(projected - self.centre.value) * tf.cast(present, tf.float32)
+
+    def _project(self, rows: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
+        projection = self.projection.value
+        if isinstance(rows, tf.SparseTensor):
+            if self.projects:
+                row = rows.indices[:, 0]
+                largest = tf.math.unsorted_segment_max(tf.abs(rows.values), row, rows.dense_shape[0])
+                values = self._damp(tf.math.divide_no_nan(rows.values, tf.gather(largest, row)))
+                return tf.sparse.sparse_dense_matmul(rows.with_values(values), projection)
+            rows = tf.sparse.to_dense(rows, validate_indices=False)
+        rows = self._damp(by_largest(rows))
+        return tf.matmul(rows, projection) if self.projects else rows * projection
+
+    def _damp(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.sign(values) * tf.sqrt(tf.abs(values)) if self.damps else values
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        vocabulary = {"vocabulary": self.terms.vocabulary} if self.terms else {}
+        return {"projection": self.projection, "centre": self.centre, **vocabulary}
+
+    def sizes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("width", "dim", "projects", "damps", "reads_text")}
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | self.sizes()

@@ -1,0 +1,80 @@
+"""Objectives turn looked-up rows into a loss, and `pair_weights` says which pairs of a walk count."""
+
+import numpy as np
+import tensorflow as tf
+
+from cplsh_tf.settings import Settings
+
+
+def pair_weights(settings: Settings, length: int) -> np.ndarray:
+    """`[sources, length]`: how much the pair of a source position and a target position counts."""
+    gap = np.arange(length) - np.arange(length if settings.every_position else 1)[:, None]
+    if settings.row.pairs == "window" or (settings.every_position and not settings.directed):
+        gap = np.abs(gap)
+    if settings.row.pairs == "window":
+        # Word2vec draws each window's reach evenly from 1 to the window; this is that in expectation.
+        weights = np.maximum(settings.window - gap + 1, 0) / settings.window
+    elif settings.row.pairs == "rooted":
+        weights = settings.stop_chance * (1 - settings.stop_chance) ** np.maximum(gap - 1, 0)
+    else:
+        weights = gap == 1
+    return (weights * (gap > 0) * settings.pairs_per_walk).astype(np.float32)
+
+
+def negative_sampling_loss(
+    sources: tf.Tensor,
+    targets: tf.Tensor,
+    negatives: tf.Tensor,
+    weights: tf.Tensor,
+    negatives_per_pair: float,
+    pool: int,
+    bias: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """The summed skip-gram loss of a block of walks.
+
+    Args:
+      sources: `[walks, sources, dim]`.
+      targets: `[walks, length, dim]`.
+      negatives: `[walks, drawn, dim]`.
+      weights: `[walks, sources, length]`, of the positive pairs.
+      negatives_per_pair: The negatives of a source weigh this many times its positives.
+      pool: This many walks in a row share their negatives.
+      bias: Added to every score.
+    """
+    dim, pools = sources.shape[-1], tf.maximum(tf.shape(sources)[0] // pool, 1)
+    positive = tf.matmul(sources, targets, transpose_b=True)
+    negative = tf.matmul(
+        tf.reshape(sources, [pools, -1, dim]), tf.reshape(negatives, [pools, -1, dim]), transpose_b=True
+    )
+    if bias is not None:
+        positive, negative = positive + bias, negative + bias
+    share = negatives_per_pair / tf.cast(tf.shape(negative)[-1], tf.float32)
+    source_weights = tf.reshape(tf.reduce_sum(weights, -1) * share, [pools, -1, 1])
+    return _logistic_loss(positive, weights, 1) + _logistic_loss(negative, source_weights, 0)
+
+
+def hierarchical_softmax_loss(sources: tf.Tensor, nodes: tf.Tensor, turns: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """The summed −log P(target | source), where a target is a path down a binary tree.
+
+    Args:
+      sources: `[walks, sources, dim]`.
+      nodes: `[walks, length, depth, dim]`, the rows of the inner nodes on each target's path.
+      turns: `[walks, length, depth]`: 1 or −1 for the branch taken, and 0 past the leaf.
+      weights: `[walks, sources, length]`.
+    """
+    _, length, depth, dim = nodes.shape
+    scores = tf.matmul(tf.reshape(nodes, [-1, length * depth, dim]), sources, transpose_b=True)
+    turns = tf.cast(turns, tf.float32)[..., None]
+    scores = tf.reshape(scores, [-1, length, depth, sources.shape[1]]) * turns
+    return _logistic_loss(scores, tf.transpose(weights, [0, 2, 1])[:, :, None] * tf.abs(turns), 1)
+
+
+def _logistic_loss(scores: tf.Tensor, weights: tf.Tensor, label: int) -> tf.Tensor:
+    """Its gradient in closed form needs one sigmoid, and leaves the costlier loss unused unless it is reported."""
+
+    @tf.custom_gradient
+    def loss(scores: tf.Tensor) -> tuple[tf.Tensor, object]:
+        total = tf.reduce_sum(weights * tf.nn.softplus(-scores if label else scores))
+        return total, lambda upstream: (tf.sigmoid(scores) - label) * (upstream * weights)
+
+    return loss(scores)

@@ -1,0 +1,26 @@
+"""The update rule. It keeps one number a row, and costs only what a step touches."""
+
+import dataclasses
+
+import tensorflow as tf
+
+
+@dataclasses.dataclass(frozen=True)
+class RowOptimizer:
+    """Row-wise Adagrad or plain SGD, at a rate that may fall linearly to zero over `steps`."""
+
+    adaptive: bool
+    learning_rate: float
+    steps: int | None
+
+    def rate(self, step: tf.Tensor) -> tf.Tensor:
+        if self.steps is None:
+            return tf.constant(self.learning_rate)
+        return self.learning_rate * tf.maximum(1 - tf.cast(step, tf.float32) / self.steps, 1e-4)
+
+    def change(self, gradient: tf.Tensor, squares: tf.Tensor, rate: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """What to add to the rows `[count, dim]`, and to their sums of squared gradients `[count]`."""
+        if not self.adaptive:
+            return gradient * -rate, tf.zeros_like(squares)
+        added = tf.reduce_mean(gradient * gradient, -1)
+        return gradient * (-rate * tf.math.rsqrt(squares + added + 1e-12))[:, None], added

@@ -1,0 +1,142 @@
+"""The trainable model, and the one step that `strategy.run` and `fit` both call."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from cplsh_tf.model.objectives import hierarchical_softmax_loss, negative_sampling_loss, pair_weights
+from cplsh_tf.model.optimizer import RowOptimizer
+from cplsh_tf.model.tables import Table
+from cplsh_tf.model.towers import Inputs, Read, Sizes, Tower, plain_read
+from cplsh_tf.model.vectors import unit
+from cplsh_tf.settings import Settings
+
+_BIAS_PACE = 3.0
+
+
+@keras.saving.register_keras_serializable("cplsh_tf")
+class SkipGram(keras.Model):
+    """Trains on the blocks of `walk_blocks`. It brings its own optimizer, so `compile()` needs no arguments.
+
+    Called on a block, or on any dict of `buckets`, `features` and `own`, it gives `source` and `target` vectors.
+    """
+
+    def __init__(self, settings: Settings, sizes: Sizes, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.settings, self.sizes = settings, sizes
+        self.source = Tower(settings, sizes)
+        self.target = None if settings.tied or settings.hierarchical else Tower(settings, sizes)
+        self.tree = Table(sizes.tree_nodes, settings.trained_dim, 1, "zeros") if settings.hierarchical else None
+        self.bias = Table(1, 1, _BIAS_PACE, "zeros") if settings.cosine_scale else None
+        self.steps_done = self.add_weight(shape=(), dtype="int64", initializer="zeros", trainable=False, name="steps")
+        self.rule = RowOptimizer(
+            settings.optimizer == "adagrad", settings.learning_rate, settings.steps if settings.decay else None
+        )
+        self.mean_loss = keras.metrics.Mean(name="loss")
+        self.built = True
+
+    def call(self, inputs: Inputs) -> dict[str, tf.Tensor]:
+        source = self.source.call(inputs)
+        return {"source": source, "target": self.target.call(inputs) if self.target else source}
+
+    def block_loss(self, block: Inputs, read: Read = plain_read) -> tuple[tf.Tensor, tf.Tensor]:
+        """The summed loss of a block, and the summed weight of its pairs."""
+        settings, length = self.settings, block["mask"].shape[1]
+        weights = self._weights(block)
+        count = weights.shape[1]
+        if self.tree:
+            sources = self.source.vectors(_first(block, count), read)
+            nodes = read(self.tree, block["nodes"][..., None])
+            return hierarchical_softmax_loss(sources, nodes, block["turns"], weights), tf.reduce_sum(weights)
+        ends = self._scaled((self.target or self.source).vectors(block, read))
+        targets, negatives = tf.split(ends, [length, block["vertices"].shape[1] - length], 1)
+        if self.target:
+            sources = self._scaled(self.source.vectors(_first(block, count), read))
+        else:
+            sources = targets if count == length else targets[:, :count]
+        bias = read(self.bias, None)[0, 0] if self.bias else None
+        loss = negative_sampling_loss(
+            sources, targets, negatives, weights, settings.negatives, settings.negative_pool, bias
+        )
+        return loss, tf.reduce_sum(weights)
+
+    def step(self, block: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """Trains on one block, and returns its `block_loss`."""
+        reads = []
+
+        def read(table: Table, indexes: tf.Tensor | None) -> tf.Tensor:
+            # The tape stops at the rows: a table is faster at the rest of the way than autodiff is.
+            with tape.stop_recording():
+                rows = plain_read(table, indexes)
+            tape.watch(rows)
+            reads.append((table, indexes, rows))
+            return rows
+
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            loss, weight = self.block_loss(block, read)
+        rate = self.rule.rate(self.steps_done.value)
+        for (table, indexes, _), gradient in zip(reads, tape.gradient(loss, [rows for *_, rows in reads]), strict=True):
+            table.update(indexes, gradient, self.rule, rate)
+        self.steps_done.value.assign_add(1, read_value=False)
+        return loss, weight
+
+    def train_step(self, block: Inputs) -> dict[str, tf.Tensor]:
+        return self._report(*self.step(block))
+
+    def test_step(self, block: Inputs) -> dict[str, tf.Tensor]:
+        return self._report(*self.block_loss(block))
+
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        return [self.mean_loss]
+
+    def compile(self, **kwargs: Any) -> None:
+        super().compile(**{"optimizer": None, **kwargs})
+
+    def _report(self, loss: tf.Tensor, weight: tf.Tensor) -> dict[str, tf.Tensor]:
+        self.mean_loss.update_state(tf.math.divide_no_nan(loss, weight), sample_weight=weight)
+        return {"loss": self.mean_loss.result()}
+
+    def _weights(self, block: Inputs) -> tf.Tensor:
+        mask = tf.cast(block["mask"], tf.float32)
+        by_place = pair_weights(self.settings, mask.shape[1])
+        count, length = by_place.shape
+        weights = by_place * mask[:, :count, None] * mask[:, None, :]
+        if self.settings.tied:  # A vector always matches itself, so such a pair would teach nothing true.
+            vertices = block["vertices"]
+            weights *= tf.cast(vertices[:, :count, None] != vertices[:, None, :length], tf.float32)
+        return weights
+
+    def _scaled(self, vectors: tf.Tensor) -> tf.Tensor:
+        return unit(vectors) * self.settings.cosine_scale**0.5 if self.settings.cosine_scale else vectors
+
+    def towers(self) -> dict[str, Tower]:
+        return {"source": self.source} | ({"target": self.target} if self.target else {})
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """Every weight, under names that belong to the stored format and not to Keras."""
+        tables = {
+            f"{end}.{name}": table for end, tower in self.towers().items() for name, table in tower.tables().items()
+        }
+        tables |= {name: table for name in ("tree", "bias") if (table := getattr(self, name))}
+        weights = {name: table.table for name, table in tables.items()}
+        return (
+            weights | {f"{name}.squares": table.squares for name, table in tables.items()} | {"steps": self.steps_done}
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "settings": dataclasses.asdict(self.settings),
+            "sizes": dataclasses.asdict(self.sizes),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "SkipGram":
+        return cls(Settings(**config["settings"]), Sizes(**config["sizes"]), name=config["name"])
+
+
+def _first(block: Inputs, count: int) -> Inputs:
+    return {name: block[name][:, :count] for name in ("buckets", "features", "own") if name in block}

@@ -1,0 +1,104 @@
+"""Tables look rows up and apply updates. Repeated indexes, shards and XLA's static shapes are handled only here."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from cplsh_tf.model.optimizer import RowOptimizer
+
+
+@keras.saving.register_keras_serializable("cplsh_tf")
+class Table(keras.layers.Layer):
+    """The mean of some rows: indexes `[..., count]` → `[..., dim]`.
+
+    It is an ordinary layer for any Keras optimizer. `update` is the fast way to train it.
+
+    Args:
+      rows: Rows of the table.
+      dim: Columns of each.
+      pace: Multiplies the learning rate in `update`.
+    """
+
+    def __init__(self, rows: int, dim: int, pace: float = 1.0, initializer: str = "uniform", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rows, self.dim, self.pace, self.initializer = rows, dim, pace, initializer
+        self.table = self.add_weight(shape=(rows, dim), initializer=initializer, name="table")
+        self.squares = self.add_weight(shape=(rows,), initializer="zeros", trainable=False, name="squares")
+        self.built = True
+
+    def call(self, indexes: tf.Tensor) -> tf.Tensor:
+        count, flat = indexes.shape[-1], tf.reshape(tf.cast(indexes, tf.int32), [-1])
+        if count == 1:
+            means = tf.gather(self.table.value, flat)
+        elif _compiling():  # XLA has no segment mean.
+            means = tf.reduce_mean(tf.reshape(tf.gather(self.table.value, flat), [-1, count, self.dim]), 1)
+        else:
+            # Reading a table whole would copy it, so first take the rows in use.
+            used, place = tf.unique(flat)
+            means = tf.sparse.segment_mean(tf.gather(self.table.value, used), place, tf.range(tf.size(flat)) // count)
+        return tf.reshape(means, tf.concat([tf.shape(indexes)[:-1], [self.dim]], 0))
+
+    def whole(self) -> tf.Tensor:
+        return tf.convert_to_tensor(self.table.value)
+
+    def update(self, indexes: tf.Tensor | None, gradient: tf.Tensor, optimizer: RowOptimizer, rate: tf.Tensor) -> None:
+        """Descends the gradient of `self(indexes)`, or of `self.whole()`, summed over all replicas."""
+        replicas, rate = tf.distribute.get_replica_context(), rate * self.pace
+        if indexes is None:
+            if replicas.num_replicas_in_sync > 1:
+                gradient = replicas.all_reduce("sum", gradient)
+            change, added = optimizer.change(gradient, tf.convert_to_tensor(self.squares.value), rate)
+            self.table.value.assign_add(change, read_value=False)
+            self.squares.value.assign_add(added, read_value=False)
+            return
+        indexes = tf.reshape(tf.cast(indexes, tf.int32), [-1, indexes.shape[-1]])
+        gradient = tf.reshape(gradient, [-1, self.dim])
+        if replicas.num_replicas_in_sync > 1:  # Only what the step touched crosses between devices.
+            indexes, gradient = replicas.all_gather(indexes, 0), replicas.all_gather(gradient, 0)
+        used, summed = (self._sum_statically if _compiling() else _sum_repeats)(indexes, gradient)
+        change, added = optimizer.change(summed, tf.gather(self.squares.value, used), rate)
+        _add_rows(self.table.value, used, change)
+        _add_rows(self.squares.value, used, added)
+
+    def _sum_statically(self, indexes: tf.Tensor, gradient: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`_sum_repeats` with shapes known beforehand. Spare places name row 0, with a zero gradient."""
+        count, flat = indexes.shape[-1], tf.reshape(indexes, [-1])
+        shares = tf.reshape(tf.tile(gradient / count, [1, count]), [-1, self.dim])
+        places = flat.shape[0]
+        if places is None or self.rows <= places:
+            return tf.range(self.rows), tf.math.unsorted_segment_sum(shares, flat, self.rows)
+        order = tf.argsort(flat)
+        ordered = tf.gather(flat, order)
+        place = tf.cumsum(tf.concat([[0], tf.cast(ordered[1:] != ordered[:-1], tf.int32)], 0))
+        used = tf.maximum(tf.math.unsorted_segment_max(ordered, place, places), 0)
+        return used, tf.math.unsorted_segment_sum(tf.gather(shares, order), place, places)
+
+    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return (*shape[:-1], self.dim)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {name: getattr(self, name) for name in ("rows", "dim", "pace", "initializer")}
+
+
+def _compiling() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def _sum_repeats(indexes: tf.Tensor, gradient: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The distinct rows among `[vertices, count]` indexes, and each one's gradient from those of the means."""
+    count, flat = indexes.shape[-1], tf.reshape(indexes, [-1])
+    if count == 1:
+        used, place = tf.unique(flat)
+        return used, tf.math.unsorted_segment_sum(gradient, place, tf.size(used))
+    # The lookup transposed: twice as fast as the stock gradient of a segment mean, sort included.
+    ordered, order = tf.math.top_k(flat, tf.size(flat))
+    used, place = tf.unique(ordered)
+    return used, tf.sparse.segment_sum(gradient / count, order // count, place)
+
+
+def _add_rows(variable: Any, rows: tf.Tensor, values: tf.Tensor) -> None:
+    if hasattr(variable, "variables"):  # Partitioned over parameter servers.
+        variable.scatter_add(tf.IndexedSlices(values, rows))
+    else:  # By its handle, which is this replica's copy: TPU variables have no scatter method.
+        tf.raw_ops.ResourceScatterAdd(resource=variable.handle, indices=rows, updates=values)

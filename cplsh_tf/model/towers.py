@@ -1,0 +1,66 @@
+"""The terms that add up to a vertex's vector."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from cplsh_tf.model.tables import Table
+from cplsh_tf.settings import Settings
+
+Inputs = Mapping[str, tf.Tensor]
+# Reads some rows of a table, or all of it. The training step passes one that remembers what was read.
+Read = Callable[[Table, tf.Tensor | None], tf.Tensor]
+
+_MAP_PACE, _OWN_PACE = 0.3, 2.0
+
+
+def plain_read(table: Table, indexes: tf.Tensor | None) -> tf.Tensor:
+    return table.whole() if indexes is None else table.call(indexes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sizes:
+    """The sizes of a model that follow from its data."""
+
+    features: int  # 0 without content.
+    own_rows: int  # Beside content, row 0 stands for having none.
+    tree_nodes: int = 0
+
+
+class Tower(keras.layers.Layer):
+    """One end of a pair: the mean of its buckets, plus a linear map of its features, plus its own row."""
+
+    def __init__(self, settings: Settings, sizes: Sizes, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        dim, self.shares_own_rows = settings.trained_dim, sizes.features > 0
+        # The paper gives each bucket the whole gradient of the mean, not its 1/m share.
+        bucket_pace = settings.hash_tables if settings.optimizer == "sgd" else 1
+        own_pace = _OWN_PACE if sizes.features else 1
+        self.buckets = Table(settings.buckets, dim, bucket_pace, "zeros") if settings.hash_tables else None
+        self.linear = Table(sizes.features, dim, _MAP_PACE, "zeros") if settings.linear_map else None
+        self.own = Table(sizes.own_rows, dim, own_pace, "zeros") if sizes.own_rows else None
+        self.built = True
+
+    def call(self, inputs: Inputs) -> tf.Tensor:
+        return self.vectors(inputs, plain_read)
+
+    def vectors(self, inputs: Inputs, read: Read, own_weight: float = 1.0) -> tf.Tensor:
+        """`buckets [..., tables]`, `features [..., width]` and, if the vertices are known, `own [...]` → `[..., dim]`."""
+        terms = []
+        if self.buckets:
+            terms.append(read(self.buckets, inputs["buckets"]))
+        if self.linear:
+            features = inputs["features"]
+            mapped = tf.matmul(tf.reshape(features, [-1, self.linear.rows]), read(self.linear, None))
+            terms.append(tf.reshape(mapped, tf.concat([tf.shape(features)[:-1], [self.linear.dim]], 0)))
+        if self.own and "own" in inputs:
+            own = inputs["own"][..., None]
+            rows = read(self.own, own)
+            terms.append(rows * (own_weight * tf.cast(own > 0, tf.float32)) if self.shares_own_rows else rows)
+        return sum(terms[1:], terms[0])
+
+    def tables(self) -> dict[str, Table]:
+        return {name: table for name in ("buckets", "linear", "own") if (table := getattr(self, name))}

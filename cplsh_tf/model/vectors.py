@@ -1,0 +1,19 @@
+"""Scaling rows to unit length."""
+
+import tensorflow as tf
+
+
+def unit(rows: tf.Tensor) -> tf.Tensor:
+    """A row of next to no length stays near zero, so rounding noise is not blown up."""
+    return rows * tf.math.rsqrt(tf.maximum(tf.reduce_sum(rows * rows, -1, keepdims=True), 1e-10))
+
+
+def strictly_unit(rows: tf.Tensor) -> tf.Tensor:
+    """For outputs that promise unit length: a row of zeros gets a fixed direction."""
+    empty = tf.reduce_sum(rows * rows, -1, keepdims=True) <= 1e-10
+    return unit(rows + tf.cast(empty, rows.dtype))
+
+
+def by_largest(rows: tf.Tensor) -> tf.Tensor:
+    """Divides by each row's largest magnitude, after which squares neither overflow nor vanish."""
+    return tf.math.divide_no_nan(rows, tf.reduce_max(tf.abs(rows), -1, keepdims=True))

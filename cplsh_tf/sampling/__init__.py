@@ -1,0 +1,1 @@
+"""Graphs and sequences to blocks of walks, in tf.data with no Python inside it."""

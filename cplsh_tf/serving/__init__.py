@@ -1,0 +1,1 @@
+"""The stored model, its catalogue, retrieval from it, and its SavedModel."""

@@ -1,0 +1,75 @@
+"""Writes the final vectors of the vertices that training met, a block at a time."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+import tensorflow as tf
+
+from cplsh_tf.console import Console
+from cplsh_tf.model.encoder import Encoder
+from cplsh_tf.model.vectors import unit
+from cplsh_tf.serving.averaging import Averager, Slabs
+from cplsh_tf.serving.stored import OUTPUTS
+
+_BLOCK_ROWS = 4096
+_LINK_HOPS = 2  # Links are local: further hops help classes, and blur these.
+
+
+def row_blocks(count: int, size: int = _BLOCK_ROWS) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def draft_vectors(
+    encoder: Encoder, per_vertex: Mapping[str, np.ndarray], scratch: Path, console: Console
+) -> tuple[dict[str, Slabs], np.ndarray]:
+    """Each vertex's `Encoder.drafts`, on disk, and the mean of the unit embeddings."""
+    count = len(next(iter(per_vertex.values())))
+    drafts: dict[str, Slabs] = {}
+    total = np.zeros(encoder.settings.dim)
+    with console.stage("Encoding", count, "vertices") as bar:
+        for rows in row_blocks(count):
+            inputs = {name: tf.constant(values[rows]) for name, values in per_vertex.items()}
+            if "features" in inputs:
+                inputs["features"] = tf.cast(inputs["features"], tf.float32)
+            block = encoder.drafts(inputs)
+            for name, vectors in block.items():
+                if name not in drafts:
+                    drafts[name] = Slabs(scratch / name, count, vectors.shape[1])
+                drafts[name].append(np.asarray(vectors))
+            total += tf.reduce_sum(unit(block["embedding"]), 0).numpy()
+            bar.update(rows.stop - rows.start)
+    return drafts, total / count
+
+
+def average(drafts: Mapping[str, Slabs], undirected: sp.csr_matrix, hops: int, console: Console) -> None:
+    with console.stage("Averaging", len(drafts), "matrices") as bar:
+        averager = Averager(undirected)
+        for name, slabs in drafts.items():
+            averager.apply(slabs, hops if name == "embedding" else min(hops, _LINK_HOPS))
+            bar.update()
+
+
+def write_catalogue(
+    path: Path, encoder: Encoder, drafts: Mapping[str, Slabs], priors: np.ndarray, console: Console
+) -> None:
+    count, settings = len(priors), encoder.settings
+    same_ends = "target" not in drafts and not settings.popularity_columns
+    header = {"descr": "<f4", "fortran_order": False, "shape": (count, settings.dim)}
+    with console.stage("Writing the catalogue", count, "vertices") as bar, contextlib.ExitStack() as stack:
+        names = [name for name in OUTPUTS if name != "target" or not same_ends]
+        files = {name: stack.enter_context((path / f"{name}.npy").open("wb")) for name in names}
+        for file in files.values():
+            np.lib.format.write_array_header_1_0(file, header)
+        total = np.zeros(settings.dim)
+        for rows in row_blocks(count):
+            block = encoder.finish(
+                {name: tf.constant(slabs.rows(rows)) for name, slabs in drafts.items()}, priors[rows]
+            )
+            for name, file in files.items():
+                file.write(np.asarray(block[name]).data)
+            total += tf.reduce_sum(block["embedding"], 0).numpy()
+            bar.update(rows.stop - rows.start)
+    np.save(path / "mean_embedding.npy", (total / count).astype(np.float32))

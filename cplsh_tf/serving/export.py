@@ -1,0 +1,60 @@
+"""Writes a model as a SavedModel that needs nothing of this package."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from cplsh_tf.serving.folder import newest_number
+from cplsh_tf.serving.stored import Stored
+
+_STAMP = "assets.extra/cplsh.json"
+_WARM_UP = "assets.extra/tf_serving_warmup_requests"
+
+
+def stamp(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
+    """Says which model an export holds. The space tells whether its vectors may be mixed with others."""
+    return {"space": stored.manifest.space, "run": stored.manifest.runs[-1], "catalogue": with_catalogue}
+
+
+def newest_stamp(exports: Path) -> dict[str, Any]:
+    """Empty if there is no version, or if the newest is not ours."""
+    try:
+        return json.loads((exports / str(newest_number(exports)) / _STAMP).read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def write_export(path: Path, stored: Stored, with_catalogue: bool) -> None:
+    import tensorflow as tf
+
+    from cplsh_tf.serving.signatures import functions
+
+    served = functions(stored, with_catalogue)
+    signatures = {name: function.get_concrete_function() for name, function in served.items()}
+    root = tf.__internal__.tracking.AutoTrackable()
+    # Only what the signatures read: the optimizer's state and the own rows stay behind.
+    root.variables = list({id(used): used for function in signatures.values() for used in function.variables}.values())
+    root.trainable_variables = [variable for variable in root.variables if variable.trainable]
+    root.__call__ = served["serving_default"]
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(root, str(path), signatures, options)
+    (path / _STAMP).parent.mkdir()
+    (path / _STAMP).write_text(json.dumps(stamp(stored, with_catalogue)), encoding="utf-8")
+    _write_warm_up(path / _WARM_UP, signatures)
+
+
+def _write_warm_up(path: Path, signatures: dict[str, Any]) -> None:
+    """One request of each signature, which TF Serving replays before it takes traffic."""
+    import tensorflow as tf
+    from tensorflow_serving.apis import prediction_log_pb2
+
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for name, function in signatures.items():
+            record = prediction_log_pb2.PredictionLog()
+            request = record.predict_log.request
+            request.model_spec.signature_name = name
+            for spec in function.structured_input_signature[0]:
+                filler = "" if spec.name == "candidates" else "warm up" if spec.dtype == tf.string else 1
+                shape = [size or 1 for size in spec.shape]
+                request.inputs[spec.name].CopyFrom(tf.make_tensor_proto(filler, spec.dtype, shape))
+            writer.write(record.SerializeToString())

@@ -1,0 +1,56 @@
+"""The functions of the SavedModel. Every input and output has the batch first, as TF Serving's row format needs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from cplsh_tf.serving.ranking import Catalogue, rank
+from cplsh_tf.serving.stored import Stored
+
+Outputs = dict[str, tf.Tensor]
+
+
+def traced(function: Callable[..., Any], **specs: tuple[list[int | None], tf.DType]) -> Any:
+    """A `tf.function` of the named inputs, which it hands on as keywords."""
+
+    def serve(*tensors: tf.Tensor) -> Any:
+        return function(**dict(zip(specs, tensors, strict=True)))
+
+    signature = [tf.TensorSpec([None, *shape], dtype, name) for name, (shape, dtype) in specs.items()]
+    return tf.function(serve, input_signature=signature, autograph=False)
+
+
+def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
+    """The `tf.function` behind each signature. Tracing takes most of an export's time, so they share what they can."""
+    catalogue, average = Catalogue(stored) if with_catalogue else None, stored.array("mean_embedding")
+    query = {"footprint": ([None], tf.string), "candidates": ([None], tf.string), "k": ([], tf.int32)}
+    found = {
+        "space": traced(
+            lambda request: {"space": tf.fill(tf.shape(request), stored.manifest.space)}, request=([], tf.string)
+        )
+    }
+    if catalogue:
+        found["serving_default"] = found["lookup"] = traced(lambda id: catalogue.lookup(id), id=([], tf.string))
+        found["rank"] = traced(lambda **asked: rank(catalogue, average, **asked), **query)
+    if not stored.raw_inputs:
+        return found
+
+    raw: dict[str, Any] = {
+        kind: ([], tf.string) if kind == "text" else ([sizes["width"]], tf.float32)
+        for kind, sizes in sorted(stored.raw_inputs.items())
+    }
+    encoder = stored.encoder
+    embed = found["serving_default"] = traced(lambda **values: encoder.call(values), **raw)
+    if "text" in raw:
+        found["embed_text"] = embed
+
+    def rank_new(
+        footprint: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor, new_id: tf.Tensor, **values: tf.Tensor
+    ) -> Outputs:
+        flat = (tf.reshape(values[f"new_{kind}"], [-1, *shape]) for kind, (shape, _) in raw.items())
+        vectors = tf.reshape(embed(*flat)["embedding"], tf.concat([tf.shape(new_id), [len(average)]], 0))
+        return rank(catalogue, average, footprint, candidates, k, (new_id, vectors))
+
+    described = {f"new_{kind}": ([None, *shape], dtype) for kind, (shape, dtype) in raw.items()}
+    return found | {"rank_new": traced(rank_new, **query, new_id=([None], tf.string), **described)}

@@ -1,0 +1,58 @@
+"""One file that holds all that a run needs to go on."""
+
+import dataclasses
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cplsh_tf.atomic import published
+from cplsh_tf.errors import ModelFolderError
+from cplsh_tf.model.skipgram import SkipGram
+
+History = list[tuple[int, float]]  # Steps done, and the mean loss of a pair since the entry before.
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """`fingerprint` stands for the inputs and settings: only a run with the same one may resume."""
+
+    path: Path
+    fingerprint: str
+
+    def save(self, model: SkipGram, history: History) -> None:
+        weights = {name: weight.numpy() for name, weight in model.named_weights().items()}
+        with published(self.path) as draft:
+            np.savez(draft, progress=json.dumps([self.fingerprint, history]), **weights)
+
+    def claim(self, overwrite: bool, finished: Sequence[str]) -> None:
+        """Refuses another run's checkpoint, unless told to `overwrite` it or that run is among the `finished`."""
+        if not self.path.exists():
+            return
+        try:
+            owner = self._progress()[0]
+        except (zipfile.BadZipFile, KeyError, ValueError, EOFError):
+            owner = None
+        if owner == self.fingerprint:
+            return
+        if not overwrite and owner not in finished:
+            problem = "is from an unfinished run with other inputs or settings" if owner else "is damaged"
+            raise ModelFolderError(
+                f"{self.path} {problem}, so this run cannot resume it; repeat that run, or start afresh with --overwrite"
+            )
+        self.path.unlink()
+
+    def restore(self, model: SkipGram) -> History:
+        """The history so far, which is empty if there is no checkpoint."""
+        if not self.path.exists():
+            return []
+        with np.load(self.path) as saved:
+            for name, weight in model.named_weights().items():
+                weight.assign(saved[name])
+        return [(step, loss) for step, loss in self._progress()[1]]
+
+    def _progress(self) -> tuple[str, History]:
+        with np.load(self.path) as saved:
+            return json.loads(str(saved["progress"]))

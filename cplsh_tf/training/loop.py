@@ -1,0 +1,78 @@
+"""Runs the steps, watches the loss, and saves checkpoints."""
+
+import math
+import time
+
+import numpy as np
+import tensorflow as tf
+
+from cplsh_tf.console import Console
+from cplsh_tf.errors import DivergedError
+from cplsh_tf.model.skipgram import SkipGram
+from cplsh_tf.sampling.blocks import WalkBlocks
+from cplsh_tf.settings import Settings
+from cplsh_tf.training.checkpoints import Checkpoint, History
+from cplsh_tf.training.strategies import Devices
+
+_REPORTS, _MOST_STEPS_A_CALL = 60, 200
+_SPAN = 2  # Reports over which convergence is judged.
+_WILD_LOSS = 100  # Times the loss of guessing.
+
+
+def run_steps(
+    model: SkipGram,
+    blocks: WalkBlocks,
+    devices: Devices,
+    console: Console,
+    checkpoint: Checkpoint | None = None,
+    checkpoint_seconds: float = 0,
+    stage: str = "Training",
+) -> History:
+    """Trains until the budget is spent, the loss has converged or a stream has ended."""
+    settings = model.settings
+    history = checkpoint.restore(model) if checkpoint else []
+    done = history[-1][0] if history else 0
+    if done:
+        console.say(f"Resuming from step {done:,} of {settings.steps:,}")
+    endless = bool(settings.max_vertices)
+    per_call = 1 if endless else min(math.ceil(settings.steps / _REPORTS), _MOST_STEPS_A_CALL)
+    with console.stage(stage, None if endless else settings.steps, "steps", done) as bar:
+        take, saved_at = devices.stepper(model, blocks, done), time.monotonic()
+        while done < settings.steps and not _converged(history, settings):
+            count = min(per_call, settings.steps - done)
+            try:
+                loss = take(count)
+            except tf.errors.OutOfRangeError:
+                break
+            _check_loss(loss, done, settings)
+            done += count
+            history.append((done, loss))
+            bar.set_postfix_str(f"loss {loss:.3f} at step {done:,}", refresh=False)
+            bar.update(count)
+            if checkpoint and devices.is_chief and time.monotonic() - saved_at >= checkpoint_seconds:
+                checkpoint.save(model, history)
+                saved_at = time.monotonic()
+    return history
+
+
+def _converged(history: History, settings: Settings) -> bool:
+    """Whether the latest stretch gained little beside the whole run. A flat start has gained nothing, so it goes on."""
+    span = max(_SPAN, math.ceil(settings.steps / _MOST_STEPS_A_CALL / _REPORTS * _SPAN))
+    if not settings.tolerance or len(history) < 3 * span:
+        return False
+    losses = [loss for _, loss in history]
+    earlier, latest = np.mean(losses[-2 * span : -span]), np.mean(losses[-span:])
+    gain = losses[0] - latest
+    return bool(gain > losses[0] / 20 and earlier - latest < settings.tolerance * gain)
+
+
+def _check_loss(loss: float, step: int, settings: Settings) -> None:
+    guessing = (30 if settings.hierarchical else 1 + settings.negatives) * math.log(2)
+    if not loss < _WILD_LOSS * guessing:
+        raise diverged(settings, f"the loss was {loss:.3g} after step {step:,}")
+
+
+def diverged(settings: Settings, sign: str) -> DivergedError:
+    return DivergedError(
+        f"training diverged: {sign}. Nothing was exported. Try a --learning_rate well below {settings.learning_rate:g}"
+    )
