@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import cplsh_tf
+from cplsh_tf.api.demo import generate_shop
+from tests.checks import communities
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def graph():
+    return communities()
+
+
+@pytest.fixture(scope="session")
+def graph_model(tmp_path_factory, graph):
+    """Trained on vectors, and exported with its catalogue. Tests must leave it as it is."""
+    edges, content, _ = graph
+    return cplsh_tf.train(tmp_path_factory.mktemp("graph"), edges=edges, content=content, dim=16, export_catalogue=True)
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return generate_shop(1500)
+
+
+@pytest.fixture(scope="session")
+def shop_model(tmp_path_factory, shop):
+    """Trained on a log and titles, and exported with its catalogue. Tests must leave it as it is."""
+    events, titles = shop
+    folder = tmp_path_factory.mktemp("shop")
+    return cplsh_tf.train(folder, events=events, text=titles, dim=32, content_dim=64, steps=100, export_catalogue=True)
