@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from cplsh_tf.api.train import prepare as prepare
     from cplsh_tf.api.train import train as train
     from cplsh_tf.api.update import update as update
+    from cplsh_tf.evaluation.evaluate import evaluate as evaluate
+    from cplsh_tf.evaluation.report import report as report
 
 _HOMES = {
     "api.model": ["Model"],
@@ -18,6 +20,8 @@ _HOMES = {
     "api.update": ["update"],
     "console": ["Console"],
     "errors": ["CplshError", "DivergedError", "InputError", "ModelFolderError"],
+    "evaluation.evaluate": ["evaluate"],
+    "evaluation.report": ["report"],
     "inputs": ["ReadOptions"],
     "model.encoder": ["Encoder"],
     "model.featurizers": ["Featurizer"],

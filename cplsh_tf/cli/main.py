@@ -7,9 +7,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from cplsh_tf.cli.verbs import VERBS
+from cplsh_tf.cli import evaluating, verbs
 from cplsh_tf.errors import CplshError, InputError
 
+VERBS = verbs.VERBS | evaluating.VERBS
 _HELP = {"--help", "-h", "--helpfull", "--helpshort"}
 
 
@@ -43,8 +44,8 @@ def _dispatch(name: str = "--help", *words: str) -> None:
     if name == "--version":
         print(importlib.metadata.version("cplsh-tf"))
     elif name in _HELP:
-        verbs = (f"  {name:<11}{verb.purpose}" for name, verb in VERBS.items())
-        print("Usage: cplsh VERB [flags]\n", *verbs, "\ncplsh VERB --help lists a verb's flags.", sep="\n")
+        lines = (f"  {name:<11}{verb.purpose}" for name, verb in VERBS.items())
+        print("Usage: cplsh VERB [flags]\n", *lines, "\ncplsh VERB --help lists a verb's flags.", sep="\n")
     elif name not in VERBS:
         raise InputError(f"there is no verb {name!r}; the verbs are {', '.join(VERBS)}")
     elif _HELP & set(words):

@@ -1,0 +1,50 @@
+"""The verbs that say whether a model is good."""
+
+import dataclasses
+import sys
+from typing import Any
+
+import cplsh_tf
+from cplsh_tf.cli.flags import Verb
+from cplsh_tf.cli.verbs import Described, InModel, Linked
+from cplsh_tf.console import Console
+from cplsh_tf.evaluation.options import EvaluateOptions
+from cplsh_tf.inputs import ReadOptions
+from cplsh_tf.options import option
+from cplsh_tf.settings import Settings
+
+
+@dataclasses.dataclass
+class Classed:
+    labels: str = option(None, "A table of id and label, with a row for each label of a vertex; or a .mat or .content.")
+
+
+@dataclasses.dataclass
+class EvaluateFlags(Classed, Described, Linked):
+    model_dir: str = option(None, "A model to take the settings from, and whose stored vectors are classified.")
+    output: str = option(None, "A JSON file to write the figures to.")
+
+
+@dataclasses.dataclass
+class ReportFlags(Classed, InModel):
+    evaluation: str = option(None, "The JSON file that cplsh evaluate wrote.")
+    output: str = option(None, "The HTML file to write.")
+
+
+def evaluate(**flags: Any) -> None:
+    """Measures quality on your own data, by degree and beside baselines that need no training."""
+    print(cplsh_tf.evaluate(console=Console(shown=True), **flags))
+
+
+def report(**flags: Any) -> None:
+    """Describes a model on one self-contained HTML page."""
+    print(f"Wrote {cplsh_tf.report(**flags)}", file=sys.stderr)
+
+
+_READING = {"Reading files": ReadOptions}
+VERBS = {
+    "evaluate": Verb(
+        evaluate, {"Files": EvaluateFlags, "Tasks": EvaluateOptions, "Model (as for train)": Settings} | _READING
+    ),
+    "report": Verb(report, {"Flags": ReportFlags} | _READING, ["model_dir", "output"]),
+}

@@ -1,0 +1,44 @@
+"""What the content gives for free: the default model's features and averaging, with no training between them."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from cplsh_tf.api.corpus import Corpus
+from cplsh_tf.console import Console
+from cplsh_tf.inputs import Graph
+from cplsh_tf.recipes import resolve
+from cplsh_tf.serving.averaging import Averager, Slabs
+
+CLASS_HOPS, LINK_HOPS = 4, 2
+_BLOCK_ROWS = 1 << 14
+
+
+def content_features(graph: Graph) -> np.ndarray:
+    """Always by the default preset, so that a model with weak features does not get a weak rival."""
+    from cplsh_tf.api.featurizing import fit_featurizers  # Only now, since TensorFlow takes seconds to import.
+    from cplsh_tf.api.vertices import featurize
+
+    featurizers = fit_featurizers(graph, resolve({}, Corpus(graph).census), Console())
+    return featurize(featurizers, graph.content, graph.texts, len(graph.ids), Console())
+
+
+def free_vectors(features: np.ndarray | None, adjacency: sp.csr_matrix, hops: int) -> dict[str, np.ndarray]:
+    """The content alone, and averaged over the neighbours in `adjacency`, which must hold only training edges."""
+    if features is None:
+        return {}
+    if not adjacency.nnz:
+        return {"content": features}
+    averaged, count = np.empty_like(features), len(features)
+    blocks = [slice(start, min(start + _BLOCK_ROWS, count)) for start in range(0, count, _BLOCK_ROWS)]
+    with tempfile.TemporaryDirectory() as folder:
+        slabs = Slabs(Path(folder, "features"), *features.shape)
+        for rows in blocks:
+            slabs.append(features[rows].astype(np.float32))
+        Averager((adjacency + adjacency.T).tocsr()).apply(slabs, hops)
+        for rows in blocks:
+            averaged[rows] = normalize(slabs.rows(rows))
+    return {"content": features, "averaged": averaged}

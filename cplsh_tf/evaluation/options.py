@@ -1,0 +1,40 @@
+"""What to evaluate, and on how many cases."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+
+from cplsh_tf.errors import InputError
+from cplsh_tf.options import Options, option
+
+TASKS = ("classification", "links", "cold_start", "shop")
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluateOptions(Options):
+    tasks: tuple[str, ...] = option((), f"Some of {', '.join(TASKS)}. Default: all that the inputs allow.")
+    splits: int = option(10, "Random splits that a classification figure is the mean of.", low=1)
+    max_cases: int = option(20_000, "Most labelled vertices, held-out edges or shop queries to sample.", low=20)
+    footprint: int = option(5, "Earlier items of a visit that make a shop query.", low=1, high=1000)
+    shelf: int = option(60, "Items on a shelf, with the one really chosen.", low=2, high=1000)
+    shown: int = option(6, "Items shown from a shelf.", low=1)
+    top_k: int = option(20, "Items shown from the whole catalogue.", low=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.tasks, str):
+            object.__setattr__(self, "tasks", tuple(self.tasks.split(",")))
+        for task in self.tasks:
+            if task not in TASKS:
+                raise InputError(f"--tasks has {task!r}; the tasks are {', '.join(TASKS)}")
+        if self.shown >= self.shelf:
+            raise InputError(f"--shown is {self.shown}; it must be less than --shelf, which is {self.shelf}")
+
+
+def check_output(output: str | Path, inputs: Mapping[str, object]) -> None:
+    """Refuses, before any work is done, a path that could not or should not be written."""
+    if Path(output).is_dir():
+        raise InputError(f"{output} is a folder; the output must be a file")
+    for name, source in inputs.items():
+        if isinstance(source, str | Path) and Path(source).resolve() == Path(output).resolve():
+            raise InputError(f"--output would overwrite --{name}")

@@ -1,0 +1,108 @@
+"""The figures of an evaluation, as a table and as JSON."""
+
+import dataclasses
+import itertools
+import json
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from cplsh_tf.atomic import published
+from cplsh_tf.errors import InputError
+
+CONTESTANTS = {"model": "model", "content": "content", "averaged": "averaged content", "popularity": "popularity"}
+TITLES = {"classification": "Classification", "links": "Link prediction", "cold_start": "Cold start", "shop": "Shop"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """One measure, on all the cases or on a slice of them."""
+
+    task: str
+    metric: str
+    setting: str  # As "10% labelled".
+    slice: str  # "all", "new", "tail", or a band such as "degree 2-3".
+    cases: int
+    scores: dict[str, float]  # From 0 to 1, for the model and each free baseline; see `CONTESTANTS`.
+
+    @property
+    def heading(self) -> str:
+        return f"{self.metric}, {self.setting}"
+
+    @property
+    def rival(self) -> str | None:
+        """The best free baseline."""
+        return max((name for name in self.scores if name != "model"), key=self.scores.__getitem__, default=None)
+
+    @property
+    def helped(self) -> bool:
+        """Whether the model leads every baseline by more than one binomial standard error."""
+        best = self.scores[self.rival] if self.rival else 0.0
+        return self.scores["model"] - best > math.sqrt(best * (1 - best) / self.cases)
+
+    @property
+    def verdict(self) -> str:
+        if self.rival is None or self.helped:
+            return ""
+        ahead = self.scores["model"] > self.scores[self.rival]
+        return f"{'within noise of' if ahead else 'did not beat'} {CONTESTANTS[self.rival]}"
+
+    def shown(self, name: str) -> str:
+        return f"{self.scores[name]:.3f}" if self.metric == "AUC" else f"{self.scores[name]:.1%}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """`print` shows it as a table."""
+
+    rows: Sequence[Row]
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Those given, or the stored model's.
+    notes: Sequence[str] = ()
+
+    def by_task(self) -> dict[str, list[Row]]:
+        return {task: list(rows) for task, rows in itertools.groupby(self.rows, lambda row: row.task)}
+
+    def __str__(self) -> str:
+        parts = ["\n".join([*_table(rows), conclusion(rows)]) for rows in self.by_task().values()]
+        return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
+
+    def write(self, path: str | Path) -> None:
+        rows = [dataclasses.asdict(row) | {"helped": row.helped} for row in self.rows]
+        with published(Path(path)) as draft:
+            saved = {"rows": rows, "settings": self.settings, "notes": self.notes}
+            draft.write_text(json.dumps(saved, indent=1, default=lambda value: value.item()) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Evaluation":
+        try:
+            saved = json.loads(Path(path).read_bytes())
+            return cls([_row(row) for row in saved["rows"]], saved["settings"], saved["notes"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} cannot be read as the output of cplsh evaluate ({error})") from None
+
+
+def _row(saved: dict[str, Any]) -> Row:
+    scores = {name: float(saved["scores"][name]) for name in CONTESTANTS if name == "model" or name in saved["scores"]}
+    if saved["task"] not in TITLES or saved["cases"] < 1 or not all(0 <= score <= 1 for score in scores.values()):
+        raise ValueError("a row is out of range")
+    return Row(saved["task"], str(saved["metric"]), str(saved["setting"]), str(saved["slice"]), saved["cases"], scores)
+
+
+def conclusion(rows: Sequence[Row]) -> str:
+    """One sentence on a task's overall figures."""
+    overall = [row for row in rows if row.slice == "all"]
+    if lost := sum(not row.helped for row in overall):
+        return f"Training did not clearly beat a free baseline on {lost} of {len(overall)} overall figures."
+    return "Overall, training beat every free baseline."
+
+
+def _table(rows: Sequence[Row]) -> Iterator[str]:
+    names = list(rows[0].scores)
+    lines = [[TITLES[rows[0].task], "cases", *(CONTESTANTS[name] for name in names), ""]]
+    for row in rows:
+        label = row.heading if row.slice == "all" else f"  {row.slice}"
+        lines.append([label, f"{row.cases:,}", *map(row.shown, names), row.verdict])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for label, *figures, verdict in lines:
+        yield "  ".join([label.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), verdict]).rstrip()

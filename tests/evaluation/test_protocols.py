@@ -1,0 +1,105 @@
+"""Splits and metrics, on vectors whose scores are known."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC
+
+from cplsh_tf import InputError, ReadOptions, Vectors
+from cplsh_tf.evaluation import links
+from cplsh_tf.evaluation.classification import Labelled, classify
+from cplsh_tf.evaluation.options import EvaluateOptions
+from cplsh_tf.evaluation.results import Row
+from cplsh_tf.evaluation.shop import ShopSplit, split_log
+from cplsh_tf.evaluation.slices import by_degree
+from cplsh_tf.inputs import assemble, read_content, read_edges, read_events
+
+
+def graph_of(noise, directed=False):
+    return assemble(read_edges(noise.edges), read_content(noise.content), None, directed)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_model_that_learns_its_edges_by_heart_gains_nothing(noise, directed):
+    graph = graph_of(noise, directed)
+    part = links.remove_edges(graph, 0.3, 10_000, seed=0)
+    each = np.eye(len(graph.ids), dtype=np.float32)
+    memory = Vectors(graph.ids, (part.train + part.train.T).toarray(), each, each)
+    features = np.random.default_rng(0).standard_normal((len(graph.ids), 128), np.float32)
+    overall = part.against_baselines("links", "", memory, features)[0]
+    assert overall.scores["model"] == 0.5
+    assert overall.scores["averaged"] == pytest.approx(0.5, abs=0.06)
+    assert part.train.nnz == pytest.approx(0.7 * graph.adjacency.nnz, abs=2)
+    assert np.array_equal(graph.adjacency.toarray()[tuple(part.pairs.T)] > 0, part.linked)
+    assert (~part.linked).sum() == 3 * part.linked.sum()
+
+    leaky = links.training_edges(graph, 10_000, seed=0).against_baselines("links", "", memory, features)[0]
+    assert leaky.scores["model"] > 0.8 and leaky.scores["averaged"] > 0.8
+
+
+def test_hidden_vertices_keep_no_edge_and_are_in_every_test_pair(noise):
+    part = links.hide_vertices(graph_of(noise), 50, seed=0)
+    assert part.hidden.sum() == 24 and part.linked.sum() == 50
+    assert part.train[part.hidden].nnz == part.train[:, part.hidden].nnz == 0
+    assert part.hidden[part.pairs].any(1).all()
+
+
+@pytest.mark.parametrize(("size", "message"), [(2, "too few edges"), (6, "no non-edges")])
+def test_a_graph_that_cannot_be_split_is_refused(size, message):
+    complete = assemble(read_edges(sp.csr_matrix(np.ones((size, size)))), None, None, False)
+    with pytest.raises(InputError, match=message):
+        links.remove_edges(complete, 0.3, 100, seed=0)
+
+
+def test_classification_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    vectors = rng.standard_normal((400, 6)) / 2
+    scores = vectors[:, :4] + rng.standard_normal((400, 4)) / 3
+    single, several = scores.argmax(1), scores >= np.minimum(scores.max(1, keepdims=True), 0.4)
+    train, test = np.split(np.random.default_rng(0).permutation(400), [200])
+
+    def ours(member):
+        rows = classify({"model": vectors}, Labelled(np.arange(400), sp.csr_matrix(member)), [0.5], 1, {})
+        return {row.metric: row.scores["model"] for row in rows}
+
+    accuracy = LinearSVC().fit(vectors[train], single[train]).score(vectors[test], single[test])
+    assert ours(np.eye(4, dtype=bool)[single]) == pytest.approx({"Accuracy": accuracy})
+    model = OneVsRestClassifier(LogisticRegression(solver="liblinear")).fit(vectors[train], several[train])
+    chances = model.predict_proba(vectors[test])
+    guess = [row >= np.sort(row)[-count] for row, count in zip(chances, several[test].sum(1), strict=True)]
+    expected = {f"{mean.title()}-F1": f1_score(several[test], guess, average=mean) for mean in ("micro", "macro")}
+    assert ours(several) == pytest.approx(expected)
+
+
+def test_every_degree_lies_in_one_band():
+    assert (np.sum(list(by_degree(np.arange(2000)).values()), 0) == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "verdict"),
+    [(0.9, ""), (0.81, "within noise of averaged content"), (0.8, "did not beat averaged content")],
+)
+def test_verdict(model, verdict):
+    assert Row("links", "AUC", "", "all", 400, {"model": model, "content": 0.5, "averaged": 0.8}).verdict == verdict
+
+
+def test_a_log_is_split_by_time_and_queries_stay_within_a_visit():
+    log = [(visit, 3 * visit + at, 100 * visit + at) for visit in range(50) for at in (0, 1, 0, 2)]
+    events = read_events(log, ReadOptions(time_column="3"))
+    part = split_log(events, events.ids, None, EvaluateOptions(shelf=10), seed=0)
+    assert part.train.times.max() < 3000 and not part.sold[90:].any()
+    assert sorted(part.answers) == [item for item in range(90, 150) if item % 3]
+    for footprint, answer, rivals in zip(part.footprints, part.answers, part.rivals, strict=True):
+        assert footprint[footprint >= 0].tolist() == list(range(answer - answer % 3, answer))
+        assert len(set(rivals) - {answer, *footprint}) == 9 and rivals.min() >= 90
+
+
+@pytest.mark.parametrize("shelved", [True, False])
+def test_hits_share_ties_and_never_show_the_footprint_or_an_item_without_a_vector(shelved):
+    items = np.array([[9], [3], [2], [2], [0]], np.float32)
+    rivals = np.array([[2, 3, 4], [1, 3, 4], [-1, -1, -1]])
+    part = ShopSplit(None, np.ones(5), np.array([[0, -1]] * 3), np.array([1, 2, 4]), rivals)
+    assert part.hits(np.ones((3, 1), np.float32), items, 2, shelved).tolist() == [1, 0.5, 0]
