@@ -1,0 +1,1 @@
+"""The experiments of the CP-LSH and DeepWalk papers, and of the default preset."""
