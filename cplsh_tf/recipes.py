@@ -28,7 +28,6 @@ class Census:
 
 # Skip-gram as the papers share it, with none of the default's additions.
 _PLAIN: dict[str, Any] = {
-    "half_life_days": 0.0,
     "content_dim": 200,
     "hash_tables": 0,
     "hash_bits": 7,
@@ -52,7 +51,7 @@ _PLAIN: dict[str, Any] = {
     "negatives_per_walk": 4,
     "negative_pool": 4,
     "optimizer": "adagrad",
-    "learning_rate": 0.2,
+    "learning_rate": 0.15,
     "decay": True,
     "batch_walks": 256,
 }
@@ -67,7 +66,7 @@ _BY_PAIRS: dict[str, dict[str, Any]] = {
         "negatives_per_walk": 1,
         "negative_pool": 16,
     },
-    "window": {"walk_length": 40, "walks_per_vertex": 40, "subsample": 0.5, "batch_walks": 512},
+    "window": {"walk_length": 40, "walks_per_vertex": 40, "negatives_per_walk": 0, "subsample": 2.0},
 }
 _PAPER: dict[str, dict[str, Any]] = {
     "rooted": {
@@ -101,12 +100,12 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
         chosen |= _PAPER[asked.row.pairs]
     elif asked.method == "cplsh":
         chosen |= _default_cplsh(census)
-    elif hashes:
-        chosen["hash_bits"] = _hash_bits(census)
+    elif hashes:  # Random buckets share nothing useful, so they need more room than those of content.
+        chosen["hash_bits"] = _hash_bits(census) + 3
     if census.sequences or asked.max_vertices:
         chosen |= {"every_position": True, "pairs_per_walk": 1.0, "tolerance": 0.0}
     if asked.max_vertices:
-        chosen |= {"decay": False, "subsample": 0.0, "hops": 0, "popularity": 0.0, "steps": 2**31 - 1}
+        chosen |= {"decay": False, "hops": 0, "popularity": 0.0, "steps": 2**31 - 1}
     elif "walks_per_vertex" in given:
         chosen.pop("steps", None)
     settings = _with_budget(Settings(**chosen | dict(given)), census, "walks_per_vertex" in given, given)
@@ -150,7 +149,8 @@ def _default_cplsh(census: Census) -> dict[str, Any]:
     if census.from_events:
         # A log's graph is dense and noisy: near pairs say the most, and neighbours' means blur them.
         chosen |= {"hops": 0, "stop_chance": 0.7, "walk_length": 4, "start_power": 0.5, "negative_power": 1.0}
-        chosen |= {"batch_walks": 512, "negative_pool": 256, "negatives": 20.0, "walks_per_vertex": 150}
+        chosen |= {"batch_walks": 512, "negative_pool": 256, "negatives": 40.0, "walks_per_vertex": 150}
+        chosen |= {"cosine_scale": 6.0}
         if census.has_content:
             chosen |= {"content_share": 0.5, "learning_rate": 0.1, "steps": 2 * chosen["steps"]}
     return chosen

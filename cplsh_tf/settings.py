@@ -38,10 +38,14 @@ class Settings(Options):
     seed: int = option(0, "Seed of every random choice.", low=0, high=2**32 - 1)
     directed: bool = option(False, "Keep the direction of edges and events.")
 
-    event_window: int = option(3, "Events of a visit up to this far apart make an edge.", low=1, high=1000)
+    event_window: int = option(2, "Events of a visit up to this far apart make an edge.", low=1, high=1000)
     idle_minutes: float = option(0.0, "A longer pause ends a visit, as a new session does; 0 for never.", low=0)
-    half_life_days: float = option(
-        None, "Age at which an event counts half; 0 for none. Half of the log's span.", low=0
+    half_life_days: float | None = option(
+        None, "Age at which an event counts half; 0 for none. Default: half of the log's span.", low=0
+    )
+
+    footprint_decay: float = option(
+        1.0, "In a ranking, each item of a footprint counts this share of the one after it.", low=0.01, high=1
     )
 
     featurizer: str = option("svd", "How content becomes features.", choices=("svd", "word2vec"))
@@ -70,12 +74,14 @@ class Settings(Options):
     every_position: bool = option(None, "Every position of a walk is a source, not only the first.")
     pairs_per_walk: float = option(None, "Sampled pairs that one walk stands for.", low=1e-6, high=1e6)
     start_power: float = option(None, "Walks start in step with degree to this power; 0 for passes.", low=0, high=2)
-    subsample: float = option(None, "Thin vertices visited over this many times the mean; 0 for none.", low=0)
+    subsample: float = option(
+        None, "Cap a vertex's turns as a source at this many mean vertices'; 0 for no cap.", low=0
+    )
 
     objective: str = option(None, "The loss.", choices=("negative_sampling", "hierarchical_softmax"))
     negatives: float = option(5.0, "Negative pairs for each positive one.", low=0, high=1e4)
     negative_power: float = option(None, "Negatives are drawn in step with visits to this power.", low=0, high=2)
-    negatives_per_walk: int = option(None, "Vertices drawn with each walk, to be negatives.", low=1, high=1000)
+    negatives_per_walk: int = option(None, "Negatives drawn with each walk; 0 borrows the next walk.", low=0, high=1000)
     negative_pool: int = option(None, "Walks that share their negatives.", low=1)
     optimizer: str = option(None, "The row-wise update rule.", choices=("adagrad", "sgd"))
     learning_rate: float = option(None, "The first step's rate.", low=0, high=1e30)

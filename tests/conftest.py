@@ -1,13 +1,12 @@
-import os
-
 import pytest
 from hypothesis import settings
 
 import cplsh_tf
 from cplsh_tf.api.demo import generate_shop
+from cplsh_tf.startup import load_tensorflow
 from tests.checks import communities
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+load_tensorflow()  # As the command loads it, so that results in and out of process can be compared bit for bit.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cplsh_tf.inputs import Events
 
-_EDGE_MEMORY, _DEMAND_MEMORY = 0.5, 0.03  # Half-lives, as shares of the first log's span.
+_EDGE_MEMORY, _DEMAND_MEMORY = 0.5, 0.02  # Half-lives, as shares of the first log's span.
 _DAY = 86_400
 
 

@@ -84,11 +84,12 @@ def _fit(sample: Any, settings: Settings, console: Console, vocabulary: np.ndarr
             if settings.preset == "default" or vocabulary is not None
             else np.ones(width)
         )
-        projection = weights
-        if width > dim or vocabulary is not None:
+        if width <= dim:
+            projection = np.diag(weights)
+        else:
             weighted = _unit_rows(sample.sqrt() if damps else sample, weights)
-            projection = weights[:, None] * _principal_axes(weighted, min(dim, width, count), settings.seed)
-    featurizer = Featurizer(width, projection.shape[-1], projection.ndim == 2, damps, vocabulary is not None)
+            projection = weights[:, None] * _principal_axes(weighted, min(dim, count), settings.seed)
+    featurizer = Featurizer(width, projection.shape[1], damps, vocabulary is not None)
     featurizer.projection.assign(projection.astype(np.float32))
     if featurizer.terms:
         featurizer.terms.vocabulary.assign(vocabulary)

@@ -13,7 +13,18 @@ from cplsh_tf.api.exporting import exporting
 from cplsh_tf.api.raw import aligned
 from cplsh_tf.console import Console
 from cplsh_tf.errors import InputError, ModelFolderError
-from cplsh_tf.inputs import Ids, Query, ReadOptions, as_ids, positions, read_queries, stream_content, stream_text
+from cplsh_tf.inputs import (
+    Content,
+    Ids,
+    Query,
+    ReadOptions,
+    Texts,
+    as_ids,
+    positions,
+    read_queries,
+    stream_content,
+    stream_text,
+)
 from cplsh_tf.outputs import Vectors, write_vectors
 from cplsh_tf.serving.folder import ModelFolder
 from cplsh_tf.serving.retrieval import Ranking, Retriever
@@ -145,19 +156,19 @@ class Model:
                 yield Vectors(self.ids[rows], *(self.stored.array(name)[rows] for name in OUTPUTS))
             return
         pairs: Iterable[tuple[Any, Any]]
-        if text is None:
+        if text is None and not isinstance(content, Content):
             pairs = ((block, None) for block in stream_content(content, options))
-        elif content is None:
+        elif content is None and not isinstance(text, Texts):
             pairs = ((None, block) for block in stream_text(text, options))
         else:  # Two files are joined by id, which takes both whole.
             pairs = [Sources(content=content, text=text).described(options)]
         for pair in pairs:
-            items = aligned(*pair, self.stored)
+            items, encoder = aligned(*pair, self.stored), self.stored.encoder
 
             from cplsh_tf.api.vertices import raw_blocks
 
             for rows, raw in raw_blocks(items.content, items.texts, len(items.ids)):
-                vectors = self.stored.encoder.call(raw)
+                vectors = encoder.call(raw)
                 yield Vectors(items.ids[rows], *(vectors[name].numpy() for name in OUTPUTS))
 
 

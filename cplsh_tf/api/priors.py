@@ -7,8 +7,8 @@ from cplsh_tf.api.demand import Demand
 
 _TELLING_DEGREE = 3  # Fewer edges than this say little about how many more there will be.
 _USUAL_DEMAND, _DEMAND_RANGE = 0.5, (0.05, 0.85)
-_RECENT_WEIGHT, _TOTAL_WEIGHT = 1.4, 0.95
-_NEWCOMER_RANK = 0.85  # An item is listed because someone expects it to sell.
+_RECENT_WEIGHT, _TOTAL_WEIGHT = 1.15, 0.65
+_NEWCOMER_RANK = 0.87  # An item is listed because someone expects it to sell.
 
 
 def vertex_priors(corpus: Corpus, popularity: float) -> tuple[np.ndarray, np.ndarray]:
@@ -16,8 +16,10 @@ def vertex_priors(corpus: Corpus, popularity: float) -> tuple[np.ndarray, np.nda
     adjacency = corpus.graph.adjacency
     priors, newcomer = np.zeros((adjacency.shape[0], 3), np.float32), np.zeros(3, np.float32)
     outward = np.diff(adjacency.indptr)
-    if corpus.graph.directed:  # Here even one edge tells which way a vertex's links run.
-        degrees = [1 + outward, 1 + np.bincount(adjacency.indices, minlength=len(outward))]
+    if (
+        corpus.graph.directed
+    ):  # Here even one edge tells which way a vertex's links run, and those that enter tell most.
+        degrees = [1 + outward, (1 + np.bincount(adjacency.indices, minlength=len(outward))) ** 2.5]
     else:
         degrees = [np.maximum(outward, _TELLING_DEGREE)] * 2
     for column, degree in enumerate(degrees):

@@ -6,6 +6,7 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
 from cplsh_tf.api.exporting import exporting
 from cplsh_tf.api.job import Job
@@ -41,7 +42,8 @@ class Run:
                 model = SkipGram(settings, job.model.sizes)
             _copy_weights(job.model, model)
         checkpoint = None if settings.max_vertices else self.checkpoint
-        blocks = job.blocks(settings, walks)
+        with tf.device("CPU:0"):  # The graph stays on the host, where tf.data runs.
+            blocks = job.blocks(settings, walks)
         history = run_steps(model, blocks, self.devices, self.console, checkpoint, self.options.checkpoint_seconds)
         if model is not job.model:
             _copy_weights(model, job.model)
@@ -51,6 +53,8 @@ class Run:
         self, job: Job, history: History, earlier: Stored | None = None, retired: np.ndarray | None = None
     ) -> None:
         """Nothing appears unless both the version and its export have been written."""
+        if not self.devices.is_chief:
+            return
         with contextlib.ExitStack() as exports, published(version := self.folder.next()) as draft:
             self._write(draft, job, history, earlier, retired)
             stored = Stored(draft)
@@ -78,7 +82,8 @@ class Run:
 
         drafts, origin = catalogue.draft_vectors(encoder, job.per_vertex, self.folder.scratch, self.console)
         if settings.hops:
-            catalogue.average(drafts, corpus.undirected, settings.hops, self.console)
+            with self.console.stage("Averaging"):
+                catalogue.average(drafts, graph.adjacency, corpus.undirected, settings.hops)
         priors, newcomer = vertex_priors(corpus, settings.popularity)
         encoder.newcomer_priors.assign(newcomer)
         if not earlier:

@@ -19,6 +19,7 @@ from cplsh_tf.inputs import Ids, ReadOptions, as_ids, assemble
 from cplsh_tf.recipes import Census, resolve
 from cplsh_tf.serving.stored import Stored
 from cplsh_tf.settings import RunOptions, Settings
+from cplsh_tf.startup import load_tensorflow
 
 if TYPE_CHECKING:
     from cplsh_tf.api.job import Job
@@ -46,6 +47,7 @@ def train(model_dir: str | Path, *, console: Console | None = None, **arguments:
 
 def prepare(**arguments: Any) -> "Job":
     """Reads the inputs as `train` does, and returns the untrained Keras model with its dataset."""
+    load_tensorflow()
     from cplsh_tf.api.job import new_job
 
     inputs, given, reading = split(arguments, Sources, Settings, ReadOptions)
@@ -88,6 +90,7 @@ def _train(run: Session, corpus: Corpus, settings: Settings) -> None:
 
 
 def _train_on_stream(run: Session, sources: Sources, options: ReadOptions, settings: Settings) -> None:
+    load_tensorflow()
     from cplsh_tf.api.job import new_job
     from cplsh_tf.sampling.sequences import StreamedWalks
 

@@ -15,8 +15,6 @@ _HELP = {"--help", "-h", "--helpfull", "--helpshort"}
 
 
 def main() -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It announces itself, and speeds up none of our ops.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwinds as Ctrl-C does, so that drafts are removed.
     gc.set_threshold(100_000)  # Importing TensorFlow makes a million objects, and none is garbage.
     status = run(sys.argv[1:])

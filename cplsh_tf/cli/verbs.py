@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import cplsh_tf
+from cplsh_tf.api.demo import demo as run_demo
 from cplsh_tf.api.summary import summary
 from cplsh_tf.atomic import published
 from cplsh_tf.cli.flags import Verb
@@ -76,6 +77,11 @@ class ExportFlags(InModel):
     export_catalogue: bool = option(None, "Put the known vertices in it. Default: as the last time.")
 
 
+@dataclasses.dataclass
+class DemoFlags:
+    folder: str = option("demo", "Where to write the shop and its model.")
+
+
 def train(**flags: Any) -> None:
     """Trains a model, and exports it as a SavedModel."""
     _summarise(cplsh_tf.train(console=Console(shown=True), **flags), flags)
@@ -140,6 +146,11 @@ def export(model_dir: str, export_dir: str | None = None, export_catalogue: bool
     print(cplsh_tf.Model(model_dir).export(export_dir, export_catalogue))
 
 
+def demo(folder: str = DemoFlags.folder) -> None:
+    """Generates a small shop, trains on it, and recommends a brand-new item."""
+    run_demo(Path(folder))
+
+
 def _summarise(model: cplsh_tf.Model, flags: dict[str, Any]) -> None:
     print("\n" + summary(model, Path(flags.get("export_dir") or model.folder.exports)))
 
@@ -175,4 +186,5 @@ VERBS = {
         update, {"Files": UpdateFlags, "Update": UpdateOptions, "Run": RunOptions} | _READING, ["model_dir"]
     ),
     "export": Verb(export, {"Flags": ExportFlags}, ["model_dir"]),
+    "demo": Verb(demo, {"Flags": DemoFlags}),
 }

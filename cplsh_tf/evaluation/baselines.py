@@ -38,7 +38,7 @@ def free_vectors(features: np.ndarray | None, adjacency: sp.csr_matrix, hops: in
         slabs = Slabs(Path(folder, "features"), *features.shape)
         for rows in blocks:
             slabs.append(features[rows].astype(np.float32))
-        Averager((adjacency + adjacency.T).tocsr()).apply(slabs, hops)
+        Averager((adjacency + adjacency.T).tocsr()).apply(hops, slabs)
         for rows in blocks:
             averaged[rows] = normalize(slabs.rows(rows))
     return {"content": features, "averaged": averaged}

@@ -18,19 +18,15 @@ class Featurizer(keras.layers.Layer):
     Args:
       width: Columns of the content, or terms of the text.
       dim: Columns of the result.
-      projects: Whether a matrix maps the columns to `dim`. Without one, `dim` equals `width`.
       damps: Whether values are counts, of which the square root is taken.
       reads_text: Whether the input is strings, `[batch]`, and not a dense or sparse matrix.
     """
 
-    def __init__(
-        self, width: int, dim: int, projects: bool = True, damps: bool = False, reads_text: bool = False, **kwargs: Any
-    ) -> None:
+    def __init__(self, width: int, dim: int, damps: bool = False, reads_text: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.width, self.dim, self.projects, self.damps, self.reads_text = width, dim, projects, damps, reads_text
+        self.width, self.dim, self.damps, self.reads_text = width, dim, damps, reads_text
         self.terms = TextTerms(width) if reads_text else None
-        shape = (width, dim) if projects else (width,)
-        self.projection = self.add_weight(shape=shape, initializer="ones", trainable=False, name="projection")
+        self.projection = self.add_weight(shape=(width, dim), initializer="ones", trainable=False, name="projection")
         self.centre = self.add_weight(shape=(dim,), initializer="zeros", trainable=False, name="centre")
         self.built = True
 
@@ -41,19 +37,15 @@ class Featurizer(keras.layers.Layer):
         """The features of a matrix, which for text holds the counts of its terms."""
         projected = unit(by_largest(self._project(rows)))
         present = tf.reduce_any(projected != 0, -1, keepdims=True)
-        return unit(projected - self.centre.value) * tf.cast(present, tf.float32)
+        return tf.where(present, unit(projected - self.centre.value), 0.0)
 
     def _project(self, rows: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
-        projection = self.projection.value
-        if isinstance(rows, tf.SparseTensor):
-            if self.projects:
-                row = rows.indices[:, 0]
-                largest = tf.math.unsorted_segment_max(tf.abs(rows.values), row, rows.dense_shape[0])
-                values = self._damp(tf.math.divide_no_nan(rows.values, tf.gather(largest, row)))
-                return tf.sparse.sparse_dense_matmul(rows.with_values(values), projection)
-            rows = tf.sparse.to_dense(rows, validate_indices=False)
-        rows = self._damp(by_largest(rows))
-        return tf.matmul(rows, projection) if self.projects else rows * projection
+        if not isinstance(rows, tf.SparseTensor):
+            return tf.matmul(self._damp(by_largest(rows)), self.projection.value)
+        row = rows.indices[:, 0]
+        largest = tf.math.unsorted_segment_max(tf.abs(rows.values), row, rows.dense_shape[0])
+        values = self._damp(tf.math.divide_no_nan(rows.values, tf.gather(largest, row)))
+        return tf.sparse.sparse_dense_matmul(rows.with_values(values), self.projection.value)
 
     def _damp(self, values: tf.Tensor) -> tf.Tensor:
         return tf.sign(values) * tf.sqrt(tf.abs(values)) if self.damps else values
@@ -63,7 +55,7 @@ class Featurizer(keras.layers.Layer):
         return {"projection": self.projection, "centre": self.centre, **vocabulary}
 
     def sizes(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("width", "dim", "projects", "damps", "reads_text")}
+        return {name: getattr(self, name) for name in ("width", "dim", "damps", "reads_text")}
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | self.sizes()

@@ -29,6 +29,7 @@ def negative_sampling_loss(
     negatives_per_pair: float,
     pool: int,
     bias: tf.Tensor | None = None,
+    negative_weights: tf.Tensor | None = None,
 ) -> tf.Tensor:
     """The summed skip-gram loss of a block of walks.
 
@@ -40,6 +41,7 @@ def negative_sampling_loss(
       negatives_per_pair: The negatives of a source weigh this many times its positives.
       pool: This many walks in a row share their negatives.
       bias: Added to every score.
+      negative_weights: `[walks, drawn]`, with a mean of 1.
     """
     dim, pools = sources.shape[-1], tf.maximum(tf.shape(sources)[0] // pool, 1)
     positive = tf.matmul(sources, targets, transpose_b=True)
@@ -49,8 +51,10 @@ def negative_sampling_loss(
     if bias is not None:
         positive, negative = positive + bias, negative + bias
     share = negatives_per_pair / tf.cast(tf.shape(negative)[-1], tf.float32)
-    source_weights = tf.reshape(tf.reduce_sum(weights, -1) * share, [pools, -1, 1])
-    return _logistic_loss(positive, weights, 1) + _logistic_loss(negative, source_weights, 0)
+    against = tf.reshape(tf.reduce_sum(weights, -1) * share, [pools, -1, 1])
+    if negative_weights is not None:
+        against *= tf.reshape(negative_weights, [pools, 1, -1])
+    return _logistic_loss(positive, weights, 1) + _logistic_loss(negative, against, 0)
 
 
 def hierarchical_softmax_loss(sources: tf.Tensor, nodes: tf.Tensor, turns: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -70,11 +74,12 @@ def hierarchical_softmax_loss(sources: tf.Tensor, nodes: tf.Tensor, turns: tf.Te
 
 
 def _logistic_loss(scores: tf.Tensor, weights: tf.Tensor, label: int) -> tf.Tensor:
-    """Its gradient in closed form needs one sigmoid, and leaves the costlier loss unused unless it is reported."""
+    """The loss and its gradient share one sigmoid, where autodiff would take two exponentials."""
 
     @tf.custom_gradient
     def loss(scores: tf.Tensor) -> tuple[tf.Tensor, object]:
-        total = tf.reduce_sum(weights * tf.nn.softplus(-scores if label else scores))
-        return total, lambda upstream: (tf.sigmoid(scores) - label) * (upstream * weights)
+        right = tf.sigmoid(scores if label else -scores)
+        total = -tf.reduce_sum(weights * tf.math.log(right + 1e-30))
+        return total, lambda upstream: (right - 1) * weights * (upstream if label else -upstream)
 
     return loss(scores)

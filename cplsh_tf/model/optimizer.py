@@ -4,6 +4,9 @@ import dataclasses
 
 import tensorflow as tf
 
+# In learning rates. Pair by pair, SGD slows down as a row comes right; summed over a block, a crowded row would overshoot.
+_LONGEST_STEP = 300
+
 
 @dataclasses.dataclass(frozen=True)
 class RowOptimizer:
@@ -21,6 +24,6 @@ class RowOptimizer:
     def change(self, gradient: tf.Tensor, squares: tf.Tensor, rate: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """What to add to the rows `[count, dim]`, and to their sums of squared gradients `[count]`."""
         if not self.adaptive:
-            return gradient * -rate, tf.zeros_like(squares)
+            return tf.clip_by_norm(gradient * -rate, _LONGEST_STEP * self.learning_rate, -1), tf.zeros_like(squares)
         added = tf.reduce_mean(gradient * gradient, -1)
         return gradient * (-rate * tf.math.rsqrt(squares + added + 1e-12))[:, None], added

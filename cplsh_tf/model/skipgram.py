@@ -45,21 +45,19 @@ class SkipGram(keras.Model):
         """The summed loss of a block, and the summed weight of its pairs."""
         settings, length = self.settings, block["mask"].shape[1]
         weights = self._weights(block)
-        count = weights.shape[1]
         if self.tree:
-            sources = self.source.vectors(_first(block, count), read)
+            sources = self._source_vectors(block, read)
             nodes = read(self.tree, block["nodes"][..., None])
             return hierarchical_softmax_loss(sources, nodes, block["turns"], weights), tf.reduce_sum(weights)
         ends = self._scaled((self.target or self.source).vectors(block, read))
-        targets, negatives = tf.split(ends, [length, block["vertices"].shape[1] - length], 1)
-        if self.target:
-            sources = self._scaled(self.source.vectors(_first(block, count), read))
+        if "as_negative" in block:  # The next walk costs no lookup, and its pushes on a row cancel much of the noise.
+            targets, negatives, pool, shares = ends, tf.roll(ends, 1, 0), 1, tf.roll(block["as_negative"], 1, 0)
         else:
-            sources = targets if count == length else targets[:, :count]
+            targets, negatives = tf.split(ends, [length, block["vertices"].shape[1] - length], 1)
+            pool, shares = settings.negative_pool, None
+        sources = self._source_vectors(block, read) if self.target else self._at_sources(block, targets)
         bias = read(self.bias, None)[0, 0] if self.bias else None
-        loss = negative_sampling_loss(
-            sources, targets, negatives, weights, settings.negatives, settings.negative_pool, bias
-        )
+        loss = negative_sampling_loss(sources, targets, negatives, weights, settings.negatives, pool, bias, shares)
         return loss, tf.reduce_sum(weights)
 
     def step(self, block: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
@@ -102,12 +100,25 @@ class SkipGram(keras.Model):
     def _weights(self, block: Inputs) -> tf.Tensor:
         mask = tf.cast(block["mask"], tf.float32)
         by_place = pair_weights(self.settings, mask.shape[1])
-        count, length = by_place.shape
-        weights = by_place * mask[:, :count, None] * mask[:, None, :]
+        by_place = tf.gather(by_place, block["sources"]) if "sources" in block else by_place
+        weights = by_place * self._at_sources(block, mask)[:, :, None] * mask[:, None, :]
         if self.settings.tied:  # A vector always matches itself, so such a pair would teach nothing true.
-            vertices = block["vertices"]
-            weights *= tf.cast(vertices[:, :count, None] != vertices[:, None, :length], tf.float32)
+            vertices = block["vertices"][:, : mask.shape[1]]
+            weights *= tf.cast(self._at_sources(block, vertices)[:, :, None] != vertices[:, None, :], tf.float32)
         return weights
+
+    def _at_sources(self, block: Inputs, values: tf.Tensor) -> tf.Tensor:
+        """`[walks, places, ...]` → `[walks, sources, ...]`."""
+        if "sources" in block:
+            return tf.gather(values, block["sources"], batch_dims=1)
+        count = block["mask"].shape[1] if self.settings.every_position else 1
+        return values if values.shape[1] == count else values[:, :count]
+
+    def _source_vectors(self, block: Inputs, read: Read) -> tf.Tensor:
+        inputs = {
+            name: self._at_sources(block, block[name]) for name in ("buckets", "features", "own") if name in block
+        }
+        return self._scaled(self.source.vectors(inputs, read))
 
     def _scaled(self, vectors: tf.Tensor) -> tf.Tensor:
         return unit(vectors) * self.settings.cosine_scale**0.5 if self.settings.cosine_scale else vectors
@@ -136,7 +147,3 @@ class SkipGram(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "SkipGram":
         return cls(Settings(**config["settings"]), Sizes(**config["sizes"]), name=config["name"])
-
-
-def _first(block: Inputs, count: int) -> Inputs:
-    return {name: block[name][:, :count] for name in ("buckets", "features", "own") if name in block}

@@ -20,9 +20,11 @@ class WalkBlocks:
 
       vertices  `[walks, places]`
       mask      `[walks, length]`, false after a walk's end
+      sources   `[walks, count]`, if only these places are sources
       buckets   `[walks, places, tables kept]`
       features  `[walks, places, width]`
       own       `[walks, places]`
+      as_negative  `[walks, length]`, if none are drawn: how much each place counts as another walk's negative
       nodes, turns  `[walks, length, depth]`, for hierarchical softmax
 
     Args:
@@ -36,19 +38,22 @@ class WalkBlocks:
     def __init__(self, walks: Walks, settings: Settings, **per_vertex: np.ndarray | tf.Tensor) -> None:
         self._walks, self._settings = walks, settings
         self._per_vertex = {name: tf.convert_to_tensor(values) for name, values in per_vertex.items()}
-        self._length, self._kept, self._negatives = settings.walk_length, None, None
         visits = walks.visits
-        if visits is not None and settings.subsample:
-            kept = np.minimum(1, np.sqrt(settings.subsample * visits[visits > 0].mean() / np.maximum(visits, 1e-30)))
-            self._kept = tf.constant(kept, tf.float32)
-            self._length = max(2, math.ceil(settings.walk_length * (kept @ visits) / visits.sum()))
-            visits = visits * kept
+        self._negatives = self._as_negative = None
+        self._source_chance = None
+        if visits is not None and settings.subsample and settings.every_position:
+            chance = np.minimum(1, settings.subsample * visits[visits > 0].mean() / np.maximum(visits, 1e-30))
+            self._source_count = math.ceil(settings.walk_length * min(1, chance @ visits / visits.sum()))
+            self._source_chance = tf.constant(chance, tf.float32)
         if settings.hierarchical:
             paths = huffman_paths(np.ones(settings.max_vertices) if visits is None else visits)
             self._paths = dict(zip(("nodes", "turns"), map(tf.constant, paths), strict=True))
-        elif visits is not None:
+        elif visits is not None and settings.negatives_per_walk:
             # The tenth lets vertices without edges be negatives too.
             self._negatives = Categorical((visits + visits.mean() / 10) ** settings.negative_power)
+        elif visits is not None:
+            relative = np.maximum(visits / visits.mean(), 1e-3)
+            self._as_negative = tf.constant(relative ** (settings.negative_power - 1), tf.float32)
 
     def dataset(self, first_step: int = 0, share: Share = Share()) -> tf.data.Dataset:
         """The blocks from `first_step` on. They never end, unless the walks are a stream."""
@@ -63,14 +68,20 @@ class WalkBlocks:
         return batches.map(without_autograph(block)).prefetch(4).with_options(options)
 
     def _block(self, turn: tf.Tensor, walks: tf.Tensor) -> Mapping[str, tf.Tensor]:
-        if self._kept is not None:
-            walks = self._thin(turn, walks)
-        vertices = tf.maximum(walks, 0)
-        block = {"mask": walks >= 0}
+        vertices, mask = tf.maximum(walks, 0), walks >= 0
+        block = {"mask": mask}
+        if self._source_chance is not None:
+            block["sources"] = self._choose_sources(turn, vertices, mask)
         if self._settings.hierarchical:
             block |= {name: tf.gather(values, vertices) for name, values in self._paths.items()}
-        else:
-            vertices = tf.concat([vertices, self._draw_negatives(turn, walks)], 1)
+        elif self._negatives:
+            shape = [walks.shape[0], self._settings.negatives_per_walk]
+            drawn = self._negatives.draw(uniform(shape, self._settings.seed, Purpose.NEGATIVES, turn))
+            vertices = tf.concat([vertices, tf.ensure_shape(drawn, shape)], 1)
+        else:  # Walks meet a vertex in step with its visits; this corrects that to the wanted power, if it is known.
+            shares = tf.cast(mask, tf.float32)
+            shares *= 1 if self._as_negative is None else tf.gather(self._as_negative, vertices)
+            block["as_negative"] = shares / tf.reduce_mean(shares)
         block |= {"vertices": vertices} | {
             name: tf.gather(values, vertices) for name, values in self._per_vertex.items()
         }
@@ -82,24 +93,10 @@ class WalkBlocks:
             block["own"] *= tf.cast(self._uniform(vertices.shape, Purpose.OWN_ROWS, turn) < 0.5, tf.int32)
         return block
 
-    def _thin(self, turn: tf.Tensor, walks: tf.Tensor) -> tf.Tensor:
-        """Drops visits to frequent vertices and closes the gaps, as word2vec does with frequent words."""
-        chance = self._uniform(walks.shape, Purpose.THINNING, turn)
-        kept = tf.logical_and(walks >= 0, chance < tf.gather(self._kept, tf.maximum(walks, 0)))
-        place = tf.cumsum(tf.cast(kept, tf.int32), 1, exclusive=True)
-        count, length = walks.shape[0], self._length
-        place = tf.where(tf.logical_and(kept, place < length), place + tf.range(count)[:, None] * length, -1)
-        return tf.reshape(tf.math.unsorted_segment_sum(walks + 1, place, count * length), [count, length]) - 1
-
-    def _draw_negatives(self, turn: tf.Tensor, walks: tf.Tensor) -> tf.Tensor:
-        shape = [walks.shape[0], self._settings.negatives_per_walk]
-        chance = uniform(shape, self._settings.seed, Purpose.NEGATIVES, turn)
-        if self._negatives:
-            return tf.ensure_shape(self._negatives.draw(chance), shape)
-        met = tf.boolean_mask(
-            walks, walks >= 0
-        )  # A stream's frequencies are unknown, but its batch is a sample of them.
-        return tf.gather(met, tf.cast(chance * tf.cast(tf.size(met), tf.float64), tf.int32))
+    def _choose_sources(self, turn: tf.Tensor, vertices: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """Hubs are met far more often than their rows need. Unlike word2vec's thinning, this leaves the gaps alone."""
+        priority = tf.gather(self._source_chance, vertices) / (1 - self._uniform(mask.shape, Purpose.SOURCES, turn))
+        return tf.math.top_k(tf.where(mask, priority, 0.0), self._source_count, sorted=False).indices
 
     def _drop_buckets(self, turn: tf.Tensor, buckets: tf.Tensor) -> tf.Tensor:
         """Keeps a run of tables from a random first one. Dropped buckets are not looked up, so this saves time too."""

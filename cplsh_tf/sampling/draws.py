@@ -16,10 +16,10 @@ class Purpose(enum.IntEnum):
 
     STARTS = 0
     STEPS = 1
-    THINNING = 2
-    NEGATIVES = 3
-    BUCKETS = 4
-    OWN_ROWS = 5
+    NEGATIVES = 2
+    BUCKETS = 3
+    OWN_ROWS = 4
+    SOURCES = 5
 
 
 @dataclasses.dataclass(frozen=True)

@@ -49,9 +49,14 @@ class Averager:
         cuts = [*range(0, self._size, _PIECE_ROWS), self._size]
         self._pieces = [(slice(*ends), row_view(adjacency, *ends)) for ends in itertools.pairwise(cuts)]
 
-    def apply(self, slabs: Slabs, hops: int) -> None:
-        for path in slabs.bands:
-            self._average(slabs.band(path, slice(0, self._size)), hops).tofile(path)
+    def apply(self, hops: int, *stacked: Slabs) -> None:
+        """In place, on the matrix that `stacked` make from top to bottom. The rows' lengths lose their meaning."""
+        rows = slice(0, self._size // len(stacked))
+        for paths in zip(*(slabs.bands for slabs in stacked), strict=True):
+            bands = [slabs.band(path, rows) for slabs, path in zip(stacked, paths, strict=True)]
+            bands = np.split(self._average(bands.pop() if len(bands) == 1 else np.vstack(bands), hops), len(stacked))
+            for path in paths:
+                bands.pop(0).tofile(path)
 
     def _average(self, own: np.ndarray, hops: int) -> np.ndarray:
         # In units of D^-½ a hop is a plain mean, and Horner's rule sums the hops in two buffers.

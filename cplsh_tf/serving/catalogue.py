@@ -44,12 +44,13 @@ def draft_vectors(
     return drafts, total / count
 
 
-def average(drafts: Mapping[str, Slabs], undirected: sp.csr_matrix, hops: int, console: Console) -> None:
-    with console.stage("Averaging", len(drafts), "matrices") as bar:
-        averager = Averager(undirected)
-        for name, slabs in drafts.items():
-            averager.apply(slabs, hops if name == "embedding" else min(hops, _LINK_HOPS))
-            bar.update()
+def average(drafts: Mapping[str, Slabs], adjacency: sp.csr_matrix, undirected: sp.csr_matrix, hops: int) -> None:
+    averager = Averager(undirected)
+    averager.apply(hops, drafts["embedding"])
+    if "target" in drafts:
+        # A source draws near the targets that it links to, and they near it; mixing like ends would lose the direction.
+        averager = Averager(sp.bmat([[None, adjacency], [adjacency.T, None]], "csr"))
+    averager.apply(min(hops, _LINK_HOPS), *(drafts[end] for end in ("source", "target") if end in drafts))
 
 
 def write_catalogue(

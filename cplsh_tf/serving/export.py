@@ -6,6 +6,7 @@ from typing import Any
 
 from cplsh_tf.serving.folder import newest_number
 from cplsh_tf.serving.stored import Stored
+from cplsh_tf.startup import load_tensorflow
 
 _STAMP = "assets.extra/cplsh.json"
 _WARM_UP = "assets.extra/tf_serving_warmup_requests"
@@ -25,6 +26,7 @@ def newest_stamp(exports: Path) -> dict[str, Any]:
 
 
 def write_export(path: Path, stored: Stored, with_catalogue: bool) -> None:
+    load_tensorflow()
     import tensorflow as tf
 
     from cplsh_tf.serving.signatures import functions

@@ -60,7 +60,7 @@ class Catalogue:
 
 def rank(
     catalogue: Catalogue | None,
-    average: np.ndarray,
+    stored: Stored,
     footprint: tf.Tensor,
     candidates: tf.Tensor,
     k: tf.Tensor,
@@ -70,7 +70,7 @@ def rank(
 
     Args:
       catalogue: The known items, if the export has them.
-      average: The interest of a visitor with no usable footprint.
+      stored: The model.
       footprint: `[batch, seen]` ids.
       candidates: `[batch, offered]` ids.
       k: `[batch]`, how many items each request wants.
@@ -93,8 +93,11 @@ def rank(
         return vectors, found, retired
 
     vectors, found, _ = embed(footprint)
-    seen = tf.reduce_sum(tf.cast(found, tf.float32), 1, keepdims=True)
-    interests = tf.where(seen > 0, tf.reduce_sum(vectors, 1) / tf.maximum(seen, 1), average)
+    counted = tf.cast(found, tf.float32)[..., None]
+    weights = counted * stored.settings.footprint_decay ** tf.cumsum(counted, 1, exclusive=True, reverse=True)
+    total = tf.reduce_sum(weights, 1)
+    interests = tf.reduce_sum(weights * vectors, 1) / tf.maximum(total, 1)
+    interests = tf.where(total > 0, interests, stored.array("mean_embedding"))
     unknown = tf.where(found, "", footprint)
 
     most, unlimited, offered = (

@@ -38,8 +38,7 @@ class Retriever:
             ids, extra = pa.concat_arrays([ids, new.ids.filter(unseen)]), new.embedding[unseen]
         footprints, missing = _resolve((query.footprint for query in queries), ids)
         shelves, missing_too = _resolve((query.candidates or () for query in queries), ids)
-        average = self._stored.array("mean_embedding")  # For a visitor of whom nothing is known.
-        interests = np.array([self._vectors(rows, extra).mean(0) if len(rows) else average for rows in footprints])
+        interests = np.array([self._interest(rows, extra) for rows in footprints])
         unlimited = [at for at, query in enumerate(queries) if query.candidates is None]
         if unlimited:
             # Those with long footprints go apart, or every search would have to fetch as many.
@@ -62,6 +61,12 @@ class Retriever:
         found = self._shortlist(vectors, top_k, self._known[:0], approximate)
         shelves = [np.sort(rows[rows >= 0]) for rows in found]
         return self._best(vectors, shelves, top_k, self._stored.ids, self._known[:0], [[] for _ in shelves])
+
+    def _interest(self, footprint: np.ndarray, extra: np.ndarray) -> np.ndarray:
+        if not len(footprint):  # Of this visitor nothing is known, so take the average one.
+            return self._stored.array("mean_embedding")
+        weights = self._stored.settings.footprint_decay ** np.arange(len(footprint), dtype=np.float32)[::-1]
+        return weights @ self._vectors(footprint, extra) / weights.sum()
 
     def _shortlist(self, interests: np.ndarray, count: int, extra: np.ndarray, approximate: bool) -> np.ndarray:
         wanted = min(count, len(self._known))

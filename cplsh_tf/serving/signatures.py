@@ -23,7 +23,7 @@ def traced(function: Callable[..., Any], **specs: tuple[list[int | None], tf.DTy
 
 def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
     """The `tf.function` behind each signature. Tracing takes most of an export's time, so they share what they can."""
-    catalogue, average = Catalogue(stored) if with_catalogue else None, stored.array("mean_embedding")
+    catalogue = Catalogue(stored) if with_catalogue else None
     query = {"footprint": ([None], tf.string), "candidates": ([None], tf.string), "k": ([], tf.int32)}
     found = {
         "space": traced(
@@ -32,7 +32,7 @@ def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
     }
     if catalogue:
         found["serving_default"] = found["lookup"] = traced(lambda id: catalogue.lookup(id), id=([], tf.string))
-        found["rank"] = traced(lambda **asked: rank(catalogue, average, **asked), **query)
+        found["rank"] = traced(lambda **asked: rank(catalogue, stored, **asked), **query)
     if not stored.raw_inputs:
         return found
 
@@ -49,8 +49,8 @@ def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
         footprint: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor, new_id: tf.Tensor, **values: tf.Tensor
     ) -> Outputs:
         flat = (tf.reshape(values[f"new_{kind}"], [-1, *shape]) for kind, (shape, _) in raw.items())
-        vectors = tf.reshape(embed(*flat)["embedding"], tf.concat([tf.shape(new_id), [len(average)]], 0))
-        return rank(catalogue, average, footprint, candidates, k, (new_id, vectors))
+        vectors = tf.reshape(embed(*flat)["embedding"], tf.concat([tf.shape(new_id), [stored.settings.dim]], 0))
+        return rank(catalogue, stored, footprint, candidates, k, (new_id, vectors))
 
     described = {f"new_{kind}": ([None, *shape], dtype) for kind, (shape, dtype) in raw.items()}
     return found | {"rank_new": traced(rank_new, **query, new_id=([None], tf.string), **described)}

@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from cplsh_tf.errors import ModelFolderError
 from cplsh_tf.inputs import Ids
 from cplsh_tf.settings import Settings
+from cplsh_tf.startup import load_tensorflow
 
 if TYPE_CHECKING:
     from cplsh_tf.model.encoder import Encoder
@@ -119,7 +120,8 @@ class Stored:
 
     @functools.cached_property
     def encoder(self) -> "Encoder":
-        from cplsh_tf.model.encoder import Encoder  # Only now, since TensorFlow takes seconds to import.
+        load_tensorflow()
+        from cplsh_tf.model.encoder import Encoder
 
         encoder, weights = Encoder.rebuild(self.settings, self.manifest.architecture), self.weights()
         with self._reading("weights.npz"):

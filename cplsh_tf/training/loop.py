@@ -29,35 +29,38 @@ def run_steps(
     stage: str = "Training",
 ) -> History:
     """Trains until the budget is spent, the loss has converged or a stream has ended."""
-    settings = model.settings
-    history = checkpoint.restore(model) if checkpoint else []
+    settings, width = model.settings, devices.width
+    checkpoint = checkpoint if devices.is_chief else None
+    history = devices.follow_chief(model, checkpoint.restore(model) if checkpoint else [])
     done = history[-1][0] if history else 0
     if done:
         console.say(f"Resuming from step {done:,} of {settings.steps:,}")
     endless = bool(settings.max_vertices)
-    per_call = 1 if endless else min(math.ceil(settings.steps / _REPORTS), _MOST_STEPS_A_CALL)
+    per_call = 1 if endless else min(math.ceil(settings.steps / width / _REPORTS), _MOST_STEPS_A_CALL)
     with console.stage(stage, None if endless else settings.steps, "steps", done) as bar:
         take, saved_at = devices.stepper(model, blocks, done), time.monotonic()
-        while done < settings.steps and not _converged(history, settings):
-            count = min(per_call, settings.steps - done)
+        while done < settings.steps and not _converged(history, settings, width):
+            count = width * min(per_call, math.ceil((settings.steps - done) / width))
             try:
                 loss = take(count)
             except tf.errors.OutOfRangeError:
-                break
+                if endless:
+                    break
+                raise
             _check_loss(loss, done, settings)
             done += count
             history.append((done, loss))
             bar.set_postfix_str(f"loss {loss:.3f} at step {done:,}", refresh=False)
             bar.update(count)
-            if checkpoint and devices.is_chief and time.monotonic() - saved_at >= checkpoint_seconds:
+            if checkpoint and time.monotonic() - saved_at >= checkpoint_seconds:
                 checkpoint.save(model, history)
                 saved_at = time.monotonic()
     return history
 
 
-def _converged(history: History, settings: Settings) -> bool:
+def _converged(history: History, settings: Settings, width: int) -> bool:
     """Whether the latest stretch gained little beside the whole run. A flat start has gained nothing, so it goes on."""
-    span = max(_SPAN, math.ceil(settings.steps / _MOST_STEPS_A_CALL / _REPORTS * _SPAN))
+    span = max(_SPAN, math.ceil(settings.steps / width / _MOST_STEPS_A_CALL / _REPORTS * _SPAN))
     if not settings.tolerance or len(history) < 3 * span:
         return False
     losses = [loss for _, loss in history]

@@ -1,29 +1,31 @@
-"""Where the steps run: one device, several, or several machines."""
+"""Takes steps under a `tf.distribute` strategy."""
 
 import contextlib
 from collections.abc import Callable
 
 import tensorflow as tf
 
-from cplsh_tf.errors import InputError
 from cplsh_tf.model.skipgram import SkipGram
 from cplsh_tf.sampling.blocks import WalkBlocks
-from cplsh_tf.sampling.draws import Share
-from cplsh_tf.settings import RunOptions
+from cplsh_tf.sampling.draws import Share, without_autograph
+from cplsh_tf.training.checkpoints import History
 
-# Takes that many steps, and returns a mean loss.
+# Trains on that many blocks, a multiple of `Devices.width`, and returns the mean loss of a pair.
 Stepper = Callable[[int], float]
 
 
 class Devices:
-    """A `tf.distribute` strategy, and how to take steps under it."""
+    """One device, or replicas that keep in step.
+
+    Progress is counted in blocks, so that the budget, the rate and a checkpoint mean the same on any devices.
+    """
 
     def __init__(self, strategy: tf.distribute.Strategy, xla: bool = False, is_chief: bool = True) -> None:
         self.strategy, self.xla, self.is_chief = strategy, xla, is_chief
 
     @property
-    def replicas(self) -> int:
-        """How many blocks one step trains on."""
+    def width(self) -> int:
+        """How many blocks are trained on at a time."""
         return self.strategy.num_replicas_in_sync
 
     @property
@@ -33,43 +35,48 @@ class Devices:
     def scope(self) -> contextlib.AbstractContextManager[object]:
         return self.strategy.scope()
 
-    def stepper(self, model: SkipGram, blocks: WalkBlocks, first_step: int) -> Stepper:
+    def agree(self, fingerprint: str) -> None:
+        """Refuses to go on if another process has read other inputs or settings."""
+
+    def follow_chief(self, model: SkipGram, history: History) -> History:
+        """Gives every process the chief's weights, and returns the chief's history."""
+        return history
+
+    def stepper(self, model: SkipGram, blocks: WalkBlocks, done: int) -> Stepper:
         def dataset(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            local = context.num_replicas_in_sync // context.num_input_pipelines
-            return blocks.dataset(first_step * local, Share(context.input_pipeline_id, context.num_input_pipelines))
+            share = Share(context.input_pipeline_id, context.num_input_pipelines)
+            return blocks.dataset(done // share.workers, share)
 
-        iterator = iter(
-            self.strategy.distribute_datasets_from_function(dataset) if self.distributed else blocks.dataset(first_step)
-        )
-        run = self._steps(model)
-        return lambda count: float(run(iterator, tf.constant(count)))
+        spread = self.strategy.distribute_datasets_from_function
+        iterator, run = iter(spread(dataset) if self.distributed else blocks.dataset(done)), self.steps(model)
+        return lambda count: mean_loss(*run(iterator, tf.constant(count // self.width)))
 
-    def _steps(self, model: SkipGram) -> Callable[..., tf.Tensor]:
-        """Many steps in one call, since Python between them would cost more than they do."""
-        # Replicas exchange gradients in mid-step, which a compiled function cannot do outside a TPU.
-        whole = self.xla and self.replicas == 1
-        step = tf.function(model.step, jit_compile=True, autograph=False) if whole else model.step
+    def steps(self, model: SkipGram) -> Callable[[tf.data.Iterator, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
+        """Many steps in one call, since Python between them would cost more than they do. It sums loss and weight."""
+        others = self.strategy.num_replicas_in_sync - 1
+
+        @without_autograph
+        def step(block: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+            results = model.step(block)
+            if others:  # The other replicas' blocks come out of the budget too.
+                model.steps_done.value.assign_add(others, read_value=False)
+            return results
+
+        if self.xla:
+            step = tf.function(step, jit_compile=True, autograph=False)
 
         @tf.function(autograph=False)
-        def run(iterator: tf.data.Iterator, count: tf.Tensor) -> tf.Tensor:
+        def run(iterator: tf.data.Iterator, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             def one(done: tf.Tensor, loss: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, ...]:
-                results = self.strategy.run(tf.autograph.experimental.do_not_convert(step), (next(iterator),))
+                results = self.strategy.run(step, (next(iterator),))
                 more_loss, more_weight = (self.strategy.reduce("sum", result, None) for result in results)
                 return done + 1, loss + more_loss, weight + more_weight
 
             _, loss, weight = tf.while_loop(lambda done, *_: done < count, one, (0, 0.0, 0.0), parallel_iterations=1)
-            return loss / tf.maximum(weight, 1e-30)
+            return loss, weight
 
         return run
 
 
-def connect(options: RunOptions) -> Devices:
-    """Must come before any other use of TensorFlow in a process that joins a cluster."""
-    gpus = tf.config.list_physical_devices("GPU")
-    xla = bool(gpus) if options.xla is None else options.xla
-    if options.strategy == "mirrored" or (options.strategy == "auto" and len(gpus) > 1):
-        devices = tf.config.list_logical_devices("GPU" if gpus else "CPU")
-        return Devices(tf.distribute.MirroredStrategy([device.name for device in devices]), xla)
-    if options.strategy in ("auto", "one_device"):
-        return Devices(tf.distribute.get_strategy(), xla)
-    raise InputError(f"--strategy={options.strategy} is not available")
+def mean_loss(loss: tf.Tensor, weight: tf.Tensor) -> float:
+    return float(loss) / max(float(weight), 1e-30)

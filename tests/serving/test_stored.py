@@ -1,0 +1,73 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cplsh_tf
+from tests.checks import OUTPUTS
+
+# Written once, when its format was current. Never regenerate it: add another for the next format.
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
+FILES = sorted(path.name for path in FORMAT_1.glob("versions/1/*"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(FORMAT_1, tmp_path / "model")
+
+
+def test_a_model_of_format_1_opens_whole(folder):
+    import tensorflow as tf
+
+    model, expected = cplsh_tf.Model(folder), np.load(FORMAT_1 / "expected.npz")
+    texts = dict(enumerate(expected["new_text"].tolist()))
+    known, new = model.embed(), model.embed(content=expected["new_content"], text=texts)
+    served = tf.saved_model.load(str(model.export()))(expected["new_content"], expected["new_text"])
+    assert (known.ids.to_pylist(), model.space) == (expected["ids"].tolist(), expected["space"])
+    for name in OUTPUTS:
+        np.testing.assert_array_equal(getattr(known, name), expected[name])
+        np.testing.assert_allclose(getattr(new, name), expected[f"new_{name}"], atol=1e-5)
+        np.testing.assert_allclose(served[name], expected[f"new_{name}"], atol=1e-5)
+    updated = cplsh_tf.update(folder, events=[("s", "0", 1_800_000_000), ("s", "new", 1_800_000_000)], export=False)
+    assert (len(updated.ids), updated.space) == (len(known.ids) + 1, model.space)
+
+
+def test_a_newer_format_asks_for_an_upgrade(folder):
+    (folder / "versions/1/model.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(cplsh_tf.ModelFolderError, match=r"format version 2.*upgrade"):
+        cplsh_tf.Model(folder)
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])])
+def test_a_missing_or_short_file_is_named(folder, name, damage):
+    damage(folder / "versions/1" / name)
+    with pytest.raises(cplsh_tf.ModelFolderError, match=f"{name} is missing or damaged"):
+        cplsh_tf.Model(folder)
+
+
+@pytest.mark.parametrize("name", ["weights.npz", "vertices.arrow", "embedding.npy"])
+def test_a_file_of_garbage_is_named(folder, name):
+    path = folder / "versions/1" / name
+    path.write_bytes(b"\xa5" * path.stat().st_size)
+    with pytest.raises(cplsh_tf.ModelFolderError, match=f"{name} is missing or damaged"):
+        cplsh_tf.Model(folder).similar(content=np.ones((1, 4)), text={"0": "tent"})
+
+
+def test_opening_a_model_never_runs_pickle(folder):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (folder / "sprung",)
+
+    version = folder / "versions/1"
+    np.save(version / "embedding.npy", np.array([Trap()]))
+    np.savez(version / "weights.npz", origin=np.array([Trap()]))
+    manifest = json.loads((version / "model.json").read_text())
+    manifest["files"] = {name: (version / name).stat().st_size for name in manifest["files"]}
+    (version / "model.json").write_text(json.dumps(manifest))
+    for use in (cplsh_tf.Model.embed, cplsh_tf.Model.export):
+        with pytest.raises(cplsh_tf.ModelFolderError, match="damaged"):
+            use(cplsh_tf.Model(folder))
+    assert not (folder / "sprung").exists()
