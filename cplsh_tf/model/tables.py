@@ -55,7 +55,8 @@ class Table(keras.layers.Layer):
         indexes = tf.reshape(tf.cast(indexes, tf.int32), [-1, indexes.shape[-1]])
         gradient = tf.reshape(gradient, [-1, self.dim])
         if replicas.num_replicas_in_sync > 1:  # Only what the step touched crosses between devices.
-            indexes, gradient = replicas.all_gather(indexes, 0), replicas.all_gather(gradient, 0)
+            indexes = tf.ensure_shape(replicas.all_gather(indexes, 0), [None, indexes.shape[-1]])
+            gradient = tf.ensure_shape(replicas.all_gather(gradient, 0), [None, self.dim])
         used, summed = (self._sum_statically if _compiling() else _sum_repeats)(indexes, gradient)
         change, added = optimizer.change(summed, tf.gather(self.squares.value, used), rate)
         _add_rows(self.table.value, used, change)
