@@ -30,13 +30,13 @@ class Table(keras.layers.Layer):
     def call(self, indexes: tf.Tensor) -> tf.Tensor:
         count, flat = indexes.shape[-1], tf.reshape(tf.cast(indexes, tf.int32), [-1])
         if count == 1:
-            means = tf.gather(self.table.value, flat)
+            means = _take_rows(self.table.value, flat)
         elif _compiling():  # XLA has no segment mean.
-            means = tf.reduce_mean(tf.reshape(tf.gather(self.table.value, flat), [-1, count, self.dim]), 1)
+            means = tf.reduce_mean(tf.reshape(_take_rows(self.table.value, flat), [-1, count, self.dim]), 1)
         else:
             # Reading a table whole would copy it, so first take the rows in use.
             used, place = tf.unique(flat)
-            means = tf.sparse.segment_mean(tf.gather(self.table.value, used), place, tf.range(tf.size(flat)) // count)
+            means = tf.sparse.segment_mean(_take_rows(self.table.value, used), place, tf.range(tf.size(flat)) // count)
         return tf.reshape(means, tf.concat([tf.shape(indexes)[:-1], [self.dim]], 0))
 
     def whole(self) -> tf.Tensor:
@@ -58,7 +58,7 @@ class Table(keras.layers.Layer):
             indexes = tf.ensure_shape(replicas.all_gather(indexes, 0), [None, indexes.shape[-1]])
             gradient = tf.ensure_shape(replicas.all_gather(gradient, 0), [None, self.dim])
         used, summed = (self._sum_statically if _compiling() else _sum_repeats)(indexes, gradient)
-        change, added = optimizer.change(summed, tf.gather(self.squares.value, used), rate)
+        change, added = optimizer.change(summed, _take_rows(self.squares.value, used), rate)
         _add_rows(self.table.value, used, change)
         _add_rows(self.squares.value, used, added)
 
@@ -96,6 +96,12 @@ def _sum_repeats(indexes: tf.Tensor, gradient: tf.Tensor) -> tuple[tf.Tensor, tf
     ordered, order = tf.math.top_k(flat, tf.size(flat))
     used, place = tf.unique(ordered)
     return used, tf.sparse.segment_sum(gradient / count, order // count, place)
+
+
+def _take_rows(variable: Any, rows: tf.Tensor) -> tf.Tensor:
+    if hasattr(variable, "values") and not _compiling():  # Mirrored: only a plain copy is read without copying it all.
+        variable = next(copy for copy in variable.values if copy.handle is variable.handle)
+    return tf.gather(variable, rows)
 
 
 def _add_rows(variable: Any, rows: tf.Tensor, values: tf.Tensor) -> None:

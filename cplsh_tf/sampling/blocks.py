@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from cplsh_tf.model.huffman import huffman_paths
 from cplsh_tf.sampling.draws import Categorical, Purpose, Share, uniform, without_autograph
+from cplsh_tf.sampling.host import host_tensor
 from cplsh_tf.sampling.walks import Walks
 from cplsh_tf.settings import Settings
 
@@ -19,7 +20,7 @@ class WalkBlocks:
     vertices drawn with it to be negatives.
 
       vertices  `[walks, places]`
-      mask      `[walks, length]`, false after a walk's end
+      mask      `[walks, length]`, 0 after a walk's end and 1 before
       sources   `[walks, count]`, if only these places are sources
       buckets   `[walks, places, tables kept]`
       features  `[walks, places, width]`
@@ -35,9 +36,9 @@ class WalkBlocks:
       own: Each vertex's own row, if the model has such rows. Beside content, 0 means none.
     """
 
-    def __init__(self, walks: Walks, settings: Settings, **per_vertex: np.ndarray | tf.Tensor) -> None:
+    def __init__(self, walks: Walks, settings: Settings, **per_vertex: np.ndarray) -> None:
         self._walks, self._settings = walks, settings
-        self._per_vertex = {name: tf.convert_to_tensor(values) for name, values in per_vertex.items()}
+        self._per_vertex = {name: host_tensor(values) for name, values in per_vertex.items()}
         visits = walks.visits
         self._negatives = self._as_negative = None
         self._source_chance = None
@@ -69,7 +70,7 @@ class WalkBlocks:
 
     def _block(self, turn: tf.Tensor, walks: tf.Tensor) -> Mapping[str, tf.Tensor]:
         vertices, mask = tf.maximum(walks, 0), walks >= 0
-        block = {"mask": mask}
+        block = {"mask": tf.cast(mask, tf.float32)}  # Under a strategy, `fit` cannot take booleans.
         if self._source_chance is not None:
             block["sources"] = self._choose_sources(turn, vertices, mask)
         if self._settings.hierarchical:
