@@ -40,7 +40,8 @@ class Checkpoint:
         if not overwrite and owner not in finished:
             problem = "is from an unfinished run with other inputs or settings" if owner else "is damaged"
             raise ModelFolderError(
-                f"{self.path} {problem}, so this run cannot resume it; repeat that run, or start afresh with --overwrite"
+                f"{self.path} {problem}, so this run cannot resume it; "
+                "repeat that run, or start afresh with --overwrite"
             )
         self.path.unlink()
 

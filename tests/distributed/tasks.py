@@ -1,0 +1,123 @@
+"""Separate processes for the tests, forked from one that has imported TensorFlow and not yet started it."""
+
+import contextlib
+import json
+import multiprocessing
+import os
+import socket
+import sys
+import time
+
+import numpy as np
+import tensorflow as tf
+
+import cplsh_tf
+from cplsh_tf.cli import main
+from cplsh_tf.model.skipgram import SkipGram
+
+PATIENCE = 120
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["cplsh_tf.api.run", "cplsh_tf.api.train", "cplsh_tf.training.connecting", "pytest"])
+
+
+class Process:
+    """Runs a function, with its output in `log`."""
+
+    def __init__(self, log, function, *arguments, config=None, cpus=1):
+        self.log = log
+        self.process = _FORKS.Process(target=_start, args=(log, function, arguments, config, cpus), daemon=True)
+        self.process.start()
+
+    def kill(self):
+        self.process.kill()
+        self.process.join()
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert self.process.is_alive() and time.monotonic() < deadline, self.log.read_text()
+            time.sleep(0.01)
+
+    def output(self, status=0):
+        self.process.join(PATIENCE)
+        text = self.log.read_text()
+        assert self.process.exitcode == status and "Traceback" not in text, text
+        return text
+
+    def traced(self):
+        return json.loads(self.log.with_suffix(".json").read_text())
+
+
+@contextlib.contextmanager
+def cluster(folder, sizes, flags, **extra_flags):
+    """One `cplsh train` for each task, by names such as worker0."""
+    with contextlib.ExitStack() as stack:
+
+        def address():
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            return f"127.0.0.1:{listener.getsockname()[1]}"
+
+        jobs = {job: [address() for _ in range(size)] for job, size in sizes.items()}
+    tasks = {}
+    try:
+        for job, size in sizes.items():
+            for index in range(size):
+                name, config = f"{job}{index}", {"cluster": jobs, "task": {"type": job, "index": index}}
+                tasks[name] = Process(folder / f"{name}.log", train, flags + extra_flags.get(name, []), config=config)
+        yield tasks
+    finally:
+        for task in tasks.values():
+            task.kill()
+
+
+def train(flags):
+    sys.exit(main.run(["train", *flags]))
+
+
+def keras_fit(arguments):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    with strategy.scope():
+        job = cplsh_tf.prepare(**arguments)
+        job.model.compile()
+    losses = job.model.fit(job.dataset(), epochs=3, steps_per_epoch=10, verbose=0).history["loss"]
+    assert losses[-1] < losses[0]
+    assert job.model.steps_done.numpy() == 30
+    for weight in job.model.named_weights().values():
+        np.testing.assert_array_equal(*(copy.numpy() for copy in strategy.experimental_local_results(weight.value)))
+
+
+def assert_sparse(traced):
+    """No tensor of the step is as long as the table of own rows, or as a shard of it."""
+    assert {"ResourceGather", "ResourceScatterAdd"} <= set(traced["ops"])
+    assert not {*traced["shards"].values(), sum(traced["shards"].values())} & set(traced["lengths"])
+
+
+def _start(log, function, arguments, config, cpus):
+    with log.open("w") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    if config:
+        os.environ["TF_CONFIG"] = json.dumps(config)
+    if cpus > 1:
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * cpus)
+    _watch_step(log.with_suffix(".json"))
+    function(*arguments)
+
+
+def _watch_step(path):
+    """Notes what the step is made of, each time that it is traced."""
+    step = SkipGram.step
+
+    def watched(model, block):
+        results, table = step(model, block), model.source.own.table.value
+        ops = tf.compat.v1.get_default_graph().get_operations()
+        traced = {
+            "ops": [op.type for op in ops],
+            "lengths": [out.shape[0] for op in ops for out in op.outputs if out.shape.rank and out.dtype.is_floating],
+            "shards": {shard.device: shard.shape[0] for shard in getattr(table, "variables", [table])},
+        }
+        path.write_text(json.dumps(traced))
+        return results
+
+    SkipGram.step = tf.autograph.experimental.do_not_convert(watched)

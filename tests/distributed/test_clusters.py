@@ -1,0 +1,107 @@
+"""Real processes, over loopback and on logical devices."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import cplsh_tf
+from cplsh_tf.sampling.draws import Share
+from tests.checks import communities
+from tests.distributed.tasks import Process, assert_sparse, cluster, keras_fit, train
+
+SETTINGS = {"dim": 16, "batch_walks": 8, "negative_pool": 8, "hash_tables": 4}
+
+
+@pytest.fixture
+def files(tmp_path):
+    edges, content, _ = communities(size=236)
+    np.savetxt(tmp_path / "edges.tsv", edges, "%d", "\t")
+    np.save(tmp_path / "content.npy", content)
+    return {"edges": tmp_path / "edges.tsv", "content": tmp_path / "content.npy"}
+
+
+def as_flags(**values):
+    return [f"--{name}={value}" for name, value in values.items()]
+
+
+def saved(path):
+    with np.load(path) as weights:
+        return dict(weights)
+
+
+def assert_trained_on(model_dir, job, pairs):
+    """The stored weights are those of one device that takes each pair of blocks as one step."""
+    step = tf.function(job.model.step, autograph=False)
+    for first, second in pairs.take(job.settings.steps // 2):
+        step({name: tf.concat([first[name], second[name]], 0) for name in first})
+        job.model.steps_done.assign_add(1)
+    found = saved(model_dir / "versions/1/weights.npz")
+    for name in ("source.own", "source.buckets", "source.linear"):
+        np.testing.assert_allclose(found[name], job.model.named_weights()[name].numpy(), atol=2e-3)
+
+
+def test_mirrored_replicas_share_the_budget_and_sum_sparse_updates(tmp_path, files):
+    flags = as_flags(model_dir=tmp_path / "model", strategy="mirrored", steps=40, export=False, **files, **SETTINGS)
+    process = Process(tmp_path / "train.log", train, flags, cpus=2)
+    job = cplsh_tf.prepare(steps=40, **files, **SETTINGS)
+    assert "at step 40" in process.output()
+    assert_sparse(process.traced())
+    assert_trained_on(tmp_path / "model", job, tf.data.Dataset.zip(*(job.dataset().shard(2, at) for at in (0, 1))))
+
+
+def test_keras_fit_keeps_mirrored_replicas_equal(tmp_path, files):
+    process = Process(tmp_path / "fit.log", keras_fit, files | {"dim": 16}, cpus=2)
+    process.output()
+    assert_sparse(process.traced())
+
+
+def test_workers_draw_their_own_walks_stop_when_one_is_killed_and_resume_exactly(tmp_path, files):
+    folder, given = tmp_path / "model", files | SETTINGS | {"steps": 240}
+    flags = as_flags(model_dir=folder, strategy="multi_worker", checkpoint_seconds=0, **given)
+    with cluster(tmp_path, {"worker": 2}, flags) as tasks:
+        tasks["worker0"].wait_for((folder / ".cplsh-work/checkpoint.npz").exists)
+        tasks["worker1"].kill()
+        assert "resumes from the last checkpoint" in tasks["worker0"].output(status=1)
+    assert not (folder / "versions").exists()
+
+    with cluster(tmp_path, {"worker": 2}, flags, worker1=[f"--model_dir={tmp_path / 'other'}"]) as tasks:
+        job = cplsh_tf.prepare(**given)
+        for task in tasks.values():
+            assert "Resuming from step" in task.output()
+            assert_sparse(task.traced())
+    assert [path.name for path in (folder / "export").iterdir()] == ["1"]
+    assert not (tmp_path / "other").exists()
+    blocks = job.blocks(job.settings)
+    shares = [blocks.dataset(0, Share(worker, 2)) for worker in (0, 1)]
+    assert not np.array_equal(*(next(iter(share))["vertices"] for share in shares))
+    assert_trained_on(folder, job, tf.data.Dataset.zip(*shares))
+
+
+def test_workers_with_different_settings_are_refused(tmp_path, files):
+    flags = as_flags(model_dir=tmp_path / "model", strategy="multi_worker", **files)
+    with cluster(tmp_path, {"chief": 1, "worker": 1}, flags, worker0=["--seed=1"]) as tasks:
+        assert "different inputs or settings" in "".join(task.output(status=1) for task in tasks.values())
+
+
+def test_parameter_servers_split_tables_and_walks_and_outlive_a_killed_worker(tmp_path):
+    # Even rows stay among the first 101 vertices and odd rows among the next 101, so each worker has its own.
+    walks = np.arange(808)[:, None] % 2 * 101 + (np.arange(808)[:, None] // 2 + np.arange(4)) % 101
+    np.savetxt(tmp_path / "walks.txt", walks, "%d")
+    folder, given = tmp_path / "model", {"method": "app", "walk_length": 4, "dim": 8, "batch_walks": 8, "steps": 600}
+    flags = as_flags(model_dir=folder, strategy="parameter_server", checkpoint_seconds=0, **given)
+    checkpoint, unread = folder / ".cplsh-work/checkpoint.npz", [f"--walks={tmp_path / 'missing'}"]
+    flags.append(f"--walks={tmp_path / 'walks.txt'}")
+    with cluster(tmp_path, {"chief": 1, "ps": 2, "worker": 2}, flags, ps0=unread, worker0=unread) as tasks:
+        chief = tasks["chief0"]
+        chief.wait_for(lambda: checkpoint.exists() and (saved(checkpoint)["source.own.squares"] > 0).sum() > 150)
+        tasks["worker1"].kill()
+        chief.wait_for(lambda: "Lost /job:worker/replica:0/task:1" in chief.log.read_text())
+        lost_at = saved(checkpoint)["steps"]
+        chief.wait_for(lambda: saved(checkpoint)["steps"] > lost_at)
+        before = saved(checkpoint)["source.own.squares"]
+        assert "at step 600" in chief.output()
+    assert_sparse(chief.traced())
+    assert chief.traced()["shards"] == {f"/job:ps/replica:0/task:{at}/device:CPU:0": 101 for at in (0, 1)}
+    assert [path.name for path in (folder / "export").iterdir()] == ["1"]
+    moved = saved(folder / "versions/1/weights.npz")["source.own.squares"] > before
+    assert (moved == (np.array(cplsh_tf.Model(folder).stored.ids.to_pylist(), int) < 101)).all()

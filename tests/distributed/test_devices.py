@@ -1,0 +1,120 @@
+"""XLA, the choice of devices, and what is refused. Nothing here opens a connection."""
+
+import json
+from unittest import mock
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import cplsh_tf
+from cplsh_tf.api import sequences
+from cplsh_tf.sampling.draws import Share
+from cplsh_tf.training.connecting import connect
+from cplsh_tf.training.strategies import Devices
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"batch_walks": 16},
+        {"method": "app", "batch_walks": 4, "walk_length": 4},  # 32 places, in tables of 240 rows.
+        {"method": "deepwalk", "objective": "hierarchical_softmax", "batch_walks": 4, "walk_length": 6},
+    ],
+    ids=["content", "own rows", "hierarchical softmax"],
+)
+def test_the_compiled_step_gives_the_same_updates(graph, given):
+    content = {} if "method" in given else {"content": graph[1]}
+    job = cplsh_tf.prepare(edges=graph[0], dim=16, **content, **given)
+    assert all(spec.shape.is_fully_defined() for spec in job.dataset().element_spec.values())
+    weights, results = job.model.named_weights(), []
+    start = {name: weight.numpy() for name, weight in weights.items()}
+    for xla in (False, True):
+        for name, weight in weights.items():
+            weight.assign(start[name])
+        run, blocks = Devices(tf.distribute.get_strategy(), xla).steps(job.model), iter(job.dataset())
+        loss, _ = run(blocks, tf.constant(3))
+        assert ("_XlaMustCompile" in str(run.get_concrete_function(blocks, tf.constant(3)).graph.as_graph_def())) == xla
+        results.append(
+            {"loss": loss.numpy()} | {name: weight.numpy() - start[name] for name, weight in weights.items()}
+        )
+    for name, change in results[0].items():
+        assert change.any(), name
+        np.testing.assert_allclose(results[1][name], change, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+def connected(**options):
+    return connect(cplsh_tf.RunOptions(**options), None, cplsh_tf.Console())
+
+
+@pytest.fixture
+def resolver():
+    with mock.patch.object(tf.distribute.cluster_resolver, "TPUClusterResolver") as resolver:
+        yield resolver
+
+
+@pytest.mark.parametrize(("gpus", "mirrored", "xla"), [(0, False, False), (1, False, True), (2, True, False)])
+def test_auto_takes_the_gpus_and_looks_for_no_tpu(monkeypatch, resolver, gpus, mirrored, xla):
+    found = [tf.config.LogicalDevice(f"GPU:{at}", "GPU") for at in range(gpus)]
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: found)
+    monkeypatch.setattr(tf.distribute, "MirroredStrategy", lambda names: mock.Mock(num_replicas_in_sync=len(names)))
+    monkeypatch.setenv("TPU_NAME", "ignored")
+    tf.config.set_soft_device_placement(False)
+    devices = connected()
+    assert (devices.distributed, devices.xla, devices.width) == (mirrored, xla, max(gpus, 1))
+    assert tf.config.get_soft_device_placement()
+    resolver.assert_not_called()
+
+
+def test_a_named_tpu_is_resolved(monkeypatch, resolver):
+    calls = mock.Mock()
+    monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", calls.connect)
+    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", calls.initialize)
+    monkeypatch.setattr(tf.distribute, "TPUStrategy", calls.strategy)
+    assert connected(strategy="tpu", tpu="mine").strategy is calls.strategy.return_value
+    resolver.assert_called_once_with(tpu="mine")
+    assert [call[0] for call in calls.mock_calls] == ["connect", "initialize", "strategy"]
+    resolver.side_effect = ValueError("no such TPU")
+    with pytest.raises(cplsh_tf.InputError, match=r"--tpu=mine cannot be used.*no such TPU"):
+        connected(strategy="tpu", tpu="mine")
+
+
+def config(job="worker", index=0, **cluster):
+    return json.dumps({"cluster": cluster, "task": {"type": job, "index": index}})
+
+
+ONE, TWO = ["127.0.0.1:1"], ["127.0.0.1:2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "tf_config", "message"),
+    [
+        ({"strategy": "tpu"}, "", "go together"),
+        ({"strategy": "auto", "tpu": "mine"}, "", "go together"),
+        ({"xla": True}, "", "--xla cannot"),
+        ({}, "", "needs the variable TF_CONFIG"),
+        ({}, '{"cluster": []}', "needs the variable TF_CONFIG"),
+        ({}, config(worker=["127.0.0.1"]), "host:port"),
+        ({}, config(worker=ONE + ONE), "two tasks have the address"),
+        ({}, config(index=1, worker=ONE), "the cluster has 1 worker"),
+        ({}, config(worker=ONE, ps=TWO), "has no 'ps'"),
+        ({"strategy": "parameter_server"}, config(worker=ONE, ps=TWO), "needs a 'chief'"),
+    ],
+)
+def test_bad_devices_are_refused_before_anything_is_made(tmp_path, monkeypatch, resolver, options, tf_config, message):
+    monkeypatch.setenv("TF_CONFIG", tf_config)
+    with pytest.raises(cplsh_tf.InputError, match=message):
+        cplsh_tf.train(tmp_path / "model", edges=[(0, 1)], **{"strategy": "multi_worker"} | options)
+    assert not (tmp_path / "model").exists()
+    resolver.assert_not_called()
+
+
+def test_workers_part_the_walks_between_them_without_the_graph(monkeypatch):
+    monkeypatch.setattr(sequences, "_KEPT_STEPS", 1)
+    job = cplsh_tf.prepare(walks=[(at, at + 1) for at in range(10_000)], method="app", walk_length=2, dim=4)
+    assert job.corpus.census.edges < 10_000 and not job.corpus.census.whole_graph
+    blocks = job.blocks(job.settings)
+    shares = [blocks.dataset(0, Share(worker, 2)).take(50_000 // job.settings.batch_walks) for worker in (0, 1)]
+    first, second = ({start for block in share for start in block["vertices"].numpy()[:, 0]} for share in shares)
+    assert not first & second
+    assert len(first | second) > 9_900
