@@ -114,8 +114,8 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
 
 
 def _hash_bits(census: Census) -> int:
-    """A table has about √vertices buckets, so the tables become a vanishing share of the graph."""
-    return max(2, round(math.log2(0.7 * math.sqrt(census.vertices))))
+    """A table grows with the cube root of the vertices, so the tables become a vanishing share of the graph."""
+    return max(2, round(math.log2(2.5 * census.vertices ** (1 / 3))))
 
 
 def _default_cplsh(census: Census) -> dict[str, Any]:
@@ -144,7 +144,7 @@ def _default_cplsh(census: Census) -> dict[str, Any]:
             "own_rows": max(20_000, census.vertices // 50),
             "content_share": 0.8,
             "learning_rate": 0.07,
-            "steps": max(_LEAST_STEPS, round(7 * census.edges ** (1 / 3))),
+            "steps": max(_LEAST_STEPS, round(16 * census.edges**0.25)),
         }
     if census.from_events:
         # A log's graph is dense and noisy: near pairs say the most, and neighbours' means blur them.
@@ -152,7 +152,7 @@ def _default_cplsh(census: Census) -> dict[str, Any]:
         chosen |= {"batch_walks": 512, "negative_pool": 256, "negatives": 40.0, "walks_per_vertex": 150}
         chosen |= {"cosine_scale": 6.0}
         if census.has_content:
-            chosen |= {"content_share": 0.5, "learning_rate": 0.1, "steps": 2 * chosen["steps"]}
+            chosen |= {"content_share": 0.5, "learning_rate": 0.1, "steps": 3 * chosen["steps"]}
     return chosen
 
 

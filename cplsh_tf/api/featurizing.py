@@ -12,9 +12,9 @@ from cplsh_tf.api.word2vec import word_vectors
 from cplsh_tf.console import Console
 from cplsh_tf.errors import InputError
 from cplsh_tf.inputs import Content, Graph, require_memory
+from cplsh_tf.model.blockwise import row_blocks
 from cplsh_tf.model.featurizers import Featurizer
 from cplsh_tf.model.text import hashed_terms
-from cplsh_tf.serving.catalogue import row_blocks
 from cplsh_tf.settings import Settings
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 50_000, 20_000_000

@@ -6,6 +6,8 @@ from cplsh_tf.api.corpus import Corpus
 from cplsh_tf.api.demand import Demand
 
 _TELLING_DEGREE = 3  # Fewer edges than this say little about how many more there will be.
+_TOP_PRIOR = 4  # In units of `popularity`. Any higher, and two giant hubs would outrank two close friends.
+_INWARD_EMPHASIS = 2.5
 _USUAL_DEMAND, _DEMAND_RANGE = 0.5, (0.05, 0.85)
 _RECENT_WEIGHT, _TOTAL_WEIGHT = 1.15, 0.65
 _NEWCOMER_RANK = 0.87  # An item is listed because someone expects it to sell.
@@ -19,11 +21,14 @@ def vertex_priors(corpus: Corpus, popularity: float) -> tuple[np.ndarray, np.nda
     if (
         corpus.graph.directed
     ):  # Here even one edge tells which way a vertex's links run, and those that enter tell most.
-        degrees = [1 + outward, (1 + np.bincount(adjacency.indices, minlength=len(outward))) ** 2.5]
+        degrees = [1 + outward, 1 + np.bincount(adjacency.indices, minlength=len(outward))]
     else:
         degrees = [np.maximum(outward, _TELLING_DEGREE)] * 2
     for column, degree in enumerate(degrees):
-        priors[:, column] = popularity * (np.log(degree) - np.log(degree).mean())
+        above_mean = np.log(degree) - np.log(degree).mean()
+        priors[:, column] = popularity * above_mean * _TOP_PRIOR / max(above_mean.max(), _TOP_PRIOR)
+    if corpus.graph.directed:
+        priors[:, 1] *= _INWARD_EMPHASIS
     if corpus.demand:
         priors[:, 2], newcomer[2] = _demand(corpus.demand, popularity)
     return priors, newcomer

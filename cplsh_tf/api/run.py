@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import hashlib
 from pathlib import Path
 
@@ -55,6 +56,7 @@ class Run:
         """Nothing appears unless both the version and its export have been written."""
         if not self.devices.is_chief:
             return
+        gc.collect()  # The pipeline's copies of the graph and the features hang on in cycles.
         with contextlib.ExitStack() as exports, published(version := self.folder.next()) as draft:
             self._write(draft, job, history, earlier, retired)
             stored = Stored(draft)

@@ -14,10 +14,11 @@ from cplsh_tf.api.featurizing import as_tensor
 from cplsh_tf.api.neighbours import neighbour_means
 from cplsh_tf.console import Console
 from cplsh_tf.inputs import Content
+from cplsh_tf.model.blockwise import for_rows, row_blocks
 from cplsh_tf.model.encoder import joined_features
 from cplsh_tf.model.featurizers import Featurizer
 from cplsh_tf.model.hashing import HyperplaneHash
-from cplsh_tf.serving.catalogue import row_blocks
+from cplsh_tf.sampling.host import aligned_empty
 from cplsh_tf.settings import Settings
 
 _OWN_ROW_DEGREE = 8  # With fewer edges, an own row mostly learns them by heart.
@@ -46,7 +47,7 @@ def featurize(
     featurizers: Mapping[str, Featurizer], content: Content | None, texts: pa.Array | None, count: int, console: Console
 ) -> np.ndarray:
     """Every vertex's features. Half precision halves the largest array of a run, and training does not notice."""
-    features = np.empty((count, sum(featurizer.dim for featurizer in featurizers.values())), np.float16)
+    features = aligned_empty((count, sum(featurizer.dim for featurizer in featurizers.values())), np.float16)
     with console.stage("Featurizing", count, "vertices") as bar:
         for rows, raw in raw_blocks(content, texts, count):
             features[rows] = tf.cast(joined_features(featurizers, raw), tf.float16)
@@ -82,10 +83,11 @@ def bucket_type(settings: Settings) -> type[np.integer[Any]]:
 
 
 def hash_features(layer: HyperplaneHash, features: np.ndarray, settings: Settings, console: Console) -> np.ndarray:
-    buckets = np.empty((len(features), settings.hash_tables), bucket_type(settings))
+    buckets = aligned_empty((len(features), settings.hash_tables), bucket_type(settings))
+    hashed = for_rows(len(features), lambda block: layer.call(tf.cast(block, tf.float32)))
     with console.stage("Hashing", len(features), "vertices") as bar:
         for rows in row_blocks(len(features)):
-            buckets[rows] = layer.call(tf.cast(features[rows], tf.float32))
+            buckets[rows] = hashed(features[rows])
             bar.update(rows.stop - rows.start)
     return buckets
 

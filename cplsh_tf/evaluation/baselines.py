@@ -12,6 +12,7 @@ from cplsh_tf.console import Console
 from cplsh_tf.inputs import Graph
 from cplsh_tf.recipes import resolve
 from cplsh_tf.serving.averaging import Averager, Slabs
+from cplsh_tf.startup import load_tensorflow
 
 CLASS_HOPS, LINK_HOPS = 4, 2
 _BLOCK_ROWS = 1 << 14
@@ -19,7 +20,8 @@ _BLOCK_ROWS = 1 << 14
 
 def content_features(graph: Graph) -> np.ndarray:
     """Always by the default preset, so that a model with weak features does not get a weak rival."""
-    from cplsh_tf.api.featurizing import fit_featurizers  # Only now, since TensorFlow takes seconds to import.
+    load_tensorflow()
+    from cplsh_tf.api.featurizing import fit_featurizers
     from cplsh_tf.api.vertices import featurize
 
     featurizers = fit_featurizers(graph, resolve({}, Corpus(graph).census), Console())

@@ -64,7 +64,8 @@ class WalkBlocks:
 
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        options.autotune.enabled = False
+        # Rewriting the pipeline gains nothing here, and would copy the graph and the features that it captures.
+        options.autotune.enabled = options.experimental_optimization.apply_default_optimizations = False
         batches = self._walks.batches(first_step, share).enumerate(first_step)
         return batches.map(without_autograph(block)).prefetch(4).with_options(options)
 

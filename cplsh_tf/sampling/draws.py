@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
+from cplsh_tf.sampling.host import aligned_empty, host_tensor
+
 # These functions have no Python control flow on tensors, and converting them would cost a second of start-up.
 without_autograph = tf.autograph.experimental.do_not_convert
 
@@ -52,7 +54,7 @@ class Categorical:
 
     def __init__(self, weights: np.ndarray) -> None:
         ends = np.cumsum(weights, dtype=np.float64)
-        self._ends = tf.constant(ends / ends[-1])
+        self._ends = host_tensor(ends / ends[-1])
 
     def draw(self, chance: tf.Tensor) -> tf.Tensor:
         return _search(self._ends, chance)
@@ -62,10 +64,10 @@ class Neighbours:
     """Draws a column of each given row of a sparse matrix, in step with its weight."""
 
     def __init__(self, matrix: sp.csr_matrix) -> None:
-        self._offsets = tf.constant(matrix.indptr, tf.int32)
-        self._columns = tf.constant(matrix.indices if matrix.nnz else [0], tf.int32)
+        self._offsets = host_tensor(matrix.indptr.astype(np.int32, copy=False))
+        self._columns = host_tensor(matrix.indices.astype(np.int32, copy=False))
         self._ends = None
-        if matrix.nnz and matrix.data.min() != matrix.data.max():
+        if matrix.data.min() != matrix.data.max():
             self._ends = _running_shares(matrix)
 
     def draw(self, rows: tf.Tensor, chance: tf.Tensor) -> tf.Tensor:
@@ -94,7 +96,7 @@ class Neighbours:
 
 def _running_shares(matrix: sp.csr_matrix, block: int = 1 << 15) -> tf.Tensor:
     """For each entry, the share of its row's weight up to and including it."""
-    shares = np.empty(matrix.nnz, np.float32)
+    shares = aligned_empty((matrix.nnz,), np.float32)
     for start in range(0, matrix.shape[0], block):
         offsets = matrix.indptr[start : start + block + 1]
         counts, entries = np.diff(offsets), slice(offsets[0], offsets[-1])
@@ -102,4 +104,4 @@ def _running_shares(matrix: sp.csr_matrix, block: int = 1 << 15) -> tf.Tensor:
         # Shares first: a running sum of raw weights would lose a light row that follows a heavy one.
         running = np.cumsum(weights / np.bincount(row, weights)[row])
         shares[entries] = running - (np.cumsum(counts > 0) - 1)[row]
-    return tf.constant(shares)
+    return host_tensor(shares)

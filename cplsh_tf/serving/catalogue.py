@@ -9,17 +9,13 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from cplsh_tf.console import Console
+from cplsh_tf.model.blockwise import for_rows, row_blocks
 from cplsh_tf.model.encoder import Encoder
 from cplsh_tf.model.vectors import unit
 from cplsh_tf.serving.averaging import Averager, Slabs
 from cplsh_tf.serving.stored import OUTPUTS
 
-_BLOCK_ROWS = 4096
 _LINK_HOPS = 2  # Links are local: further hops help classes, and blur these.
-
-
-def row_blocks(count: int, size: int = _BLOCK_ROWS) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def draft_vectors(
@@ -29,17 +25,21 @@ def draft_vectors(
     count = len(next(iter(per_vertex.values())))
     drafts: dict[str, Slabs] = {}
     total = np.zeros(encoder.settings.dim)
+
+    def encode(inputs: dict[str, tf.Tensor]) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        widened = {"features": tf.cast(inputs["features"], tf.float32)} if "features" in inputs else {}
+        block = encoder.drafts(inputs | widened)
+        return block, tf.reduce_sum(unit(block["embedding"]), 0)
+
+    run = for_rows(count, encode)
     with console.stage("Encoding", count, "vertices") as bar:
         for rows in row_blocks(count):
-            inputs = {name: tf.constant(values[rows]) for name, values in per_vertex.items()}
-            if "features" in inputs:
-                inputs["features"] = tf.cast(inputs["features"], tf.float32)
-            block = encoder.drafts(inputs)
+            block, summed = run({name: tf.constant(values[rows]) for name, values in per_vertex.items()})
             for name, vectors in block.items():
                 if name not in drafts:
                     drafts[name] = Slabs(scratch / name, count, vectors.shape[1])
                 drafts[name].append(np.asarray(vectors))
-            total += tf.reduce_sum(unit(block["embedding"]), 0).numpy()
+            total += summed.numpy()
             bar.update(rows.stop - rows.start)
     return drafts, total / count
 
@@ -64,11 +64,9 @@ def write_catalogue(
         files = {name: stack.enter_context((path / f"{name}.npy").open("wb")) for name in names}
         for file in files.values():
             np.lib.format.write_array_header_1_0(file, header)
-        total = np.zeros(settings.dim)
+        total, finish = np.zeros(settings.dim), for_rows(count, encoder.finish)
         for rows in row_blocks(count):
-            block = encoder.finish(
-                {name: tf.constant(slabs.rows(rows)) for name, slabs in drafts.items()}, priors[rows]
-            )
+            block = finish({name: tf.constant(slabs.rows(rows)) for name, slabs in drafts.items()}, priors[rows])
             for name, file in files.items():
                 file.write(np.asarray(block[name]).data)
             total += tf.reduce_sum(block["embedding"], 0).numpy()
