@@ -132,6 +132,7 @@ class RunOptions(Options):
     export_catalogue: bool | None = option(
         None, "Put the known vertices in the SavedModel. Default: as the last time, or only if there is no content."
     )
+    tensorboard: bool = option(True, "Write the loss and a sample of vectors, if TensorBoard is installed.")
     overwrite: bool = option(False, "Supersede a different model, or an unfinished run, in the folder.")
 
 

@@ -50,6 +50,9 @@ class Sources:
     def links(self) -> list[str]:
         return [name for name in ("edges", "events", "walks") if getattr(self, name) is not None]
 
+    def log(self, options: ReadOptions) -> Events | None:
+        return _read(self.events, Events, read_events, options)
+
     def described(self, options: ReadOptions) -> tuple[Content | None, Texts | None]:
         return _read(self.content, Content, read_content, options), _read(self.text, Texts, read_text, options)
 
@@ -86,9 +89,10 @@ class Corpus:
         parts += [self.spool.digest] if self.spool else []
         for part in parts:
             digest.update(part)
-        for rows in content_blocks(graph.content) if graph.content is not None else []:
-            for part in _buffers(graph.content.rows(rows)):  # type: ignore[union-attr]
-                digest.update(part)
+        if graph.content is not None:
+            for rows in content_blocks(graph.content):
+                for part in _buffers(graph.content.rows(rows)):
+                    digest.update(part)
         return digest.hexdigest()[:32]
 
 
@@ -119,11 +123,11 @@ def read_links(
     sources: Sources, options: ReadOptions, asked: Settings, clock: Clock | None
 ) -> tuple[Edges, Demand | None]:
     """The edges of an edge list or a log. A log's demand is by the ids of those edges."""
-    if sources.events is None:
+    if (events := sources.log(options)) is None:
         return _read(sources.edges, Edges, read_edges, options), None
-    events = _read(sources.events, Events, read_events, options)
     clock = Clock.of(events, asked.half_life_days, clock)
-    edges = event_edges(events, asked.event_window, asked.idle_minutes * 60 or None, clock and clock.edge_half_life)
+    half_life = clock.edge_half_life if clock else None
+    edges = event_edges(events, asked.event_window, asked.idle_minutes * 60 or None, half_life)
     return edges, Demand.of(events, clock)
 
 

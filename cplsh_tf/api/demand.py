@@ -14,6 +14,7 @@ _DAY = 86_400
 class Clock:
     """In seconds. A half-life of 0 stands for no fading."""
 
+    start: float
     end: float
     edge_half_life: float
     demand_half_life: float
@@ -26,7 +27,8 @@ class Clock:
         if earlier:
             return dataclasses.replace(earlier, end=end)
         span = end - float(np.quantile(events.times, 0.01))  # A few stray dates must not stretch it.
-        return cls(end, span * _EDGE_MEMORY if half_life_days is None else half_life_days * _DAY, span * _DEMAND_MEMORY)
+        edge_half_life = span * _EDGE_MEMORY if half_life_days is None else half_life_days * _DAY
+        return cls(float(events.times.min()), end, edge_half_life, span * _DEMAND_MEMORY)
 
 
 def fading(seconds: float | np.ndarray, half_life: float) -> np.ndarray:
@@ -45,7 +47,8 @@ class Demand:
         recent = weights
         if clock and events.times is not None:
             recent = weights * fading(clock.end - events.times, clock.demand_half_life)
-        return cls(*(np.bincount(events.items, values, len(events.ids)) for values in (weights, recent)), clock)  # type: ignore[call-arg]
+        size = len(events.ids)
+        return cls(np.bincount(events.items, weights, size), np.bincount(events.items, recent, size), clock)
 
     def placed(self, rows: np.ndarray, size: int) -> "Demand":
         """With item i moved to `rows[i]`."""

@@ -3,6 +3,7 @@
 import csv
 import itertools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,10 @@ def demo(folder: Path) -> None:
     if not shop.exists():
         with published(shop) as draft:
             draft.mkdir()
-            tables = {"events": [("session", "item", "time"), *events], "titles": [("id", "title"), *titles.items()]}
+            tables: dict[str, list[Any]] = {
+                "events": [("session", "item", "time"), *events],
+                "titles": [("id", "title"), *titles.items()],
+            }
             for name, rows in tables.items():
                 with (draft / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
                     csv.writer(file).writerows(rows)

@@ -132,7 +132,7 @@ class Model:
         return [""] * len(rows) if texts is None else texts.take(rows).to_pylist()
 
     def export(self, export_dir: str | Path | None = None, catalogue: bool | None = None) -> Path:
-        """Publishes a SavedModel as the next version in `export_dir`, unless the newest is the same. Returns its path."""
+        """Publishes the next SavedModel version in `export_dir`, unless the newest is the same. Returns its path."""
         options = RunOptions(export_dir=str(export_dir) if export_dir else None, export_catalogue=catalogue)
         with self.folder.writing(), exporting(self.stored, self.folder, options, Console()) as path:
             return path

@@ -25,6 +25,8 @@ from cplsh_tf.training.checkpoints import Checkpoint, History
 from cplsh_tf.training.loop import diverged, run_steps
 from cplsh_tf.training.strategies import Devices
 
+_WILD_WEIGHT = 1e4  # A cosine hides such weights from the loss.
+
 
 @dataclasses.dataclass(frozen=True)
 class Run:
@@ -64,7 +66,8 @@ class Run:
             if self.options.export:
                 exports.enter_context(exporting(stored, self.folder, self.options, self.console))
         self.checkpoint.path.unlink(missing_ok=True)
-        write_tensorboard(self.folder.path / "tensorboard" / version.name, Stored(version))
+        if self.options.tensorboard:
+            write_tensorboard(self.folder.path / "tensorboard" / version.name, Stored(version))
 
     def _write(
         self, path: Path, job: Job, history: History, earlier: Stored | None, retired: np.ndarray | None
@@ -72,11 +75,8 @@ class Run:
         corpus, encoder, settings = job.corpus, job.encoder, job.settings
         graph, demand = corpus.graph, corpus.demand
         weights = {name: weight.numpy() for name, weight in encoder.named_weights().items()}
-        if not all(
-            np.abs(values).max(initial=0) < 1e12
-            for name, values in weights.items()
-            if name.startswith(("source", "target")) and "squares" not in name
-        ):
+        trained = [weights[name] for name in job.model.tables()]
+        if not all(values.min() > -_WILD_WEIGHT and values.max() < _WILD_WEIGHT for values in trained):
             raise diverged(settings, "the weights blew up")
         arrays = job.per_vertex | {"retired": np.zeros(len(graph.ids), bool) if retired is None else retired}
         arrays |= {"demand_total": demand.total, "demand_recent": demand.recent} if demand else {}
@@ -116,7 +116,7 @@ def _copy_weights(source: SkipGram, destination: SkipGram) -> None:
 def _space(weights: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256()
     for name in sorted(weights):
-        digest.update(weights[name].tobytes())
+        digest.update(np.ascontiguousarray(weights[name]).data)
     return "space-" + digest.hexdigest()[:16]
 
 

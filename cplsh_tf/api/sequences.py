@@ -70,7 +70,7 @@ def spool_walks(source: Any, options: ReadOptions, length: int, path: Path) -> t
     with path.open("wb") as file:
         for rows in filter(len, cutter.rows()):
             file.write(rows.data)
-            digest.update(rows)
+            digest.update(rows.data)
             if rows.max() >= len(visits):
                 visits = np.pad(visits, (0, max(rows.max() + 1, len(visits))))
             np.add.at(visits, rows[rows >= 0], 1)

@@ -33,7 +33,7 @@ class Verb:
         return (self.run.__doc__ or "").splitlines()[0]
 
     def parse(self, name: str, words: Sequence[str]) -> dict[str, Any]:
-        values = flags.FlagValues()
+        values = flags.FlagValues()  # type: ignore[no-untyped-call]
         values.set_gnu_getopt()
         fields = [field for group in self.groups.values() for field in dataclasses.fields(group)]
         for field in fields:

@@ -33,7 +33,7 @@ def run(words: Sequence[str]) -> int:
         print(f"cplsh: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("cplsh: interrupted; the same command resumes from the last checkpoint", file=sys.stderr)
+        print("cplsh: interrupted; nothing is half written, and the same command resumes a training", file=sys.stderr)
         return 130
     return 0
 

@@ -123,7 +123,7 @@ def similar(model_dir: str, id: Any = None, title: Any = None, output: str | Non
         flags["text"] = {typed: typed for typed in title}
     found = model.similar(id, **flags)
     titles = iter(model.titles([item for ranking in found.values() for item in ranking.items]))
-    replies = [
+    replies: list[dict[str, Any]] = [
         {
             "query": query,
             "items": ranking.items,

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from cplsh_tf.api.corpus import Sources, read_links
 from cplsh_tf.api.model import Model
 from cplsh_tf.api.train import train
-from cplsh_tf.inputs import Content, Edges, Events, Graph, Ids, ReadOptions, Texts, assemble, positions, read_events
+from cplsh_tf.inputs import Content, Edges, Events, Graph, Ids, ReadOptions, Texts, assemble, positions
 from cplsh_tf.outputs import Vectors
 from cplsh_tf.serving.stored import OUTPUTS
 from cplsh_tf.settings import Settings
@@ -31,8 +31,7 @@ class Dataset:
 
     @classmethod
     def read(cls, sources: Sources, options: ReadOptions, asked: Settings) -> "Dataset":
-        if sources.events is not None and not isinstance(sources.events, Events):
-            sources = dataclasses.replace(sources, events=read_events(sources.events, options))
+        sources = dataclasses.replace(sources, events=sources.log(options))
         edges, _ = read_links(sources, options, asked, None)
         return cls(assemble(edges, *sources.described(options), asked.directed), sources.events)
 
@@ -71,7 +70,7 @@ class Dataset:
             if graph.texts is not None:
                 inputs["text"] = Texts(graph.ids.take(kept), graph.texts.take(kept))
         with tempfile.TemporaryDirectory() as folder:
-            yield train(folder, export=False, **inputs, **settings)
+            yield train(folder, export=False, tensorboard=False, **inputs, **settings)
 
     def vectors(self, model: Model, hidden: np.ndarray | None = None) -> Vectors:
         """In the graph's order: the catalogue's, the encoder's for the `hidden`, and zeros where there is neither."""

@@ -18,7 +18,8 @@ def huffman_paths(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         parent[left] = parent[right] = node
         turn[left], turn[right] = 1, -1
         heapq.heappush(heap, (left_count + right_count, node))
-    at, nodes, turns = np.arange(leaves), [], []
+    at: np.ndarray = np.arange(leaves)
+    nodes, turns = [], []
     while (at != root).any():
         turns.append(turn[at])
         at = parent[at]

@@ -4,7 +4,7 @@ import dataclasses
 
 import tensorflow as tf
 
-# In learning rates. Pair by pair, SGD slows down as a row comes right; summed over a block, a crowded row would overshoot.
+# In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
 _LONGEST_STEP = 300
 
 

@@ -62,7 +62,7 @@ class SkipGram(keras.Model):
 
     def step(self, block: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Trains on one block, and returns its `block_loss`."""
-        reads = []
+        reads: list[tuple[Table, tf.Tensor | None, tf.Tensor]] = []
 
         def read(table: Table, indexes: tf.Tensor | None) -> tf.Tensor:
             # The tape stops at the rows: a table is faster at the rest of the way than autodiff is.
@@ -126,16 +126,18 @@ class SkipGram(keras.Model):
     def towers(self) -> dict[str, Tower]:
         return {"source": self.source} | ({"target": self.target} if self.target else {})
 
-    def named_weights(self) -> dict[str, keras.Variable]:
-        """Every weight, under names that belong to the stored format and not to Keras."""
+    def tables(self) -> dict[str, Table]:
+        """Under names that belong to the stored format, and not to Keras."""
         tables = {
             f"{end}.{name}": table for end, tower in self.towers().items() for name, table in tower.tables().items()
         }
-        tables |= {name: table for name in ("tree", "bias") if (table := getattr(self, name))}
-        weights = {name: table.table for name, table in tables.items()}
-        return (
-            weights | {f"{name}.squares": table.squares for name, table in tables.items()} | {"steps": self.steps_done}
-        )
+        return tables | {name: table for name in ("tree", "bias") if (table := getattr(self, name))}
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        weights = {"steps": self.steps_done}
+        for name, table in self.tables().items():
+            weights |= {name: table.table, f"{name}.squares": table.squares}
+        return weights
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -48,7 +48,7 @@ class Tower(keras.layers.Layer):
         return self.vectors(inputs, plain_read)
 
     def vectors(self, inputs: Inputs, read: Read, own_weight: float = 1.0) -> tf.Tensor:
-        """`buckets [..., tables]`, `features [..., width]` and, if the vertices are known, `own [...]` → `[..., dim]`."""
+        """`buckets [..., tables]`, `features [..., width]` and, for known vertices, `own [...]` → `[..., dim]`."""
         terms = []
         if self.buckets:
             terms.append(read(self.buckets, inputs["buckets"]))

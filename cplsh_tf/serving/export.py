@@ -39,10 +39,13 @@ def write_export(path: Path, stored: Stored, with_catalogue: bool) -> None:
     root.trainable_variables = [variable for variable in root.variables if variable.trainable]
     root.__call__ = served["serving_default"]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(path), signatures, options)
-    (path / _STAMP).parent.mkdir()
+    try:
+        tf.saved_model.save(root, str(path), signatures, options)
+        (path / _STAMP).parent.mkdir()
+        _write_warm_up(path / _WARM_UP, signatures)
+    except tf.errors.OpError as error:  # How TensorFlow reports a full disk.
+        raise OSError(f"the export could not be written: {error.message.splitlines()[0]}") from error
     (path / _STAMP).write_text(json.dumps(stamp(stored, with_catalogue)), encoding="utf-8")
-    _write_warm_up(path / _WARM_UP, signatures)
 
 
 def _write_warm_up(path: Path, signatures: dict[str, Any]) -> None:

@@ -49,7 +49,8 @@ class ApproximateSearch:
             import faiss
         except ImportError:
             raise InputError('--approximate needs FAISS: install the "ann" extra') from None
-        self._items, self._allowed, self._index = items, allowed, None
+        self._items, self._allowed = items, allowed
+        self._index: Any = None
         if allowed.sum() < _LEAST_INDEXED:
             return
         if not path.exists():

@@ -24,7 +24,7 @@ def traced(function: Callable[..., Any], **specs: tuple[list[int | None], tf.DTy
 def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
     """The `tf.function` behind each signature. Tracing takes most of an export's time, so they share what they can."""
     catalogue = Catalogue(stored) if with_catalogue else None
-    query = {"footprint": ([None], tf.string), "candidates": ([None], tf.string), "k": ([], tf.int32)}
+    query: dict[str, Any] = {"footprint": ([None], tf.string), "candidates": ([None], tf.string), "k": ([], tf.int32)}
     found = {
         "space": traced(
             lambda request: {"space": tf.fill(tf.shape(request), stored.manifest.space)}, request=([], tf.string)

@@ -49,7 +49,8 @@ class Stored:
             saved = json.loads(file.read_bytes())
             if (version := saved["format_version"]) > FORMAT_VERSION:
                 raise ModelFolderError(
-                    f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade cplsh-tf"
+                    f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+                    "upgrade cplsh-tf"
                 )
             self.manifest = Manifest(**saved["model"])
             self.settings = Settings(**self.manifest.settings)

@@ -16,7 +16,7 @@ from cplsh_tf.training.strategies import Devices
 
 _REPORTS, _MOST_STEPS_A_CALL = 60, 200
 _SPAN = 2  # Reports over which convergence is judged.
-_WILD_LOSS = 100  # Times the loss of guessing.
+_WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 
 
 def run_steps(
@@ -70,8 +70,8 @@ def _converged(history: History, settings: Settings, width: int) -> bool:
 
 
 def _check_loss(loss: float, step: int, settings: Settings) -> None:
-    guessing = (30 if settings.hierarchical else 1 + settings.negatives) * math.log(2)
-    if not loss < _WILD_LOSS * guessing:
+    guesses = 30 if settings.hierarchical else 1 + settings.negatives
+    if not loss < guesses * (_WILD_LOSS + settings.cosine_scale):
         raise diverged(settings, f"the loss was {loss:.3g} after step {step:,}")
 
 

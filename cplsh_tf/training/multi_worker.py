@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from cplsh_tf.errors import InputError
 from cplsh_tf.model.skipgram import SkipGram
+from cplsh_tf.sampling.draws import Share
 from cplsh_tf.training.checkpoints import History
 from cplsh_tf.training.cluster import Task
 from cplsh_tf.training.strategies import Devices
@@ -16,6 +17,8 @@ from cplsh_tf.training.strategies import Devices
 class MultiWorker(Devices):
     def __init__(self, task: Task) -> None:
         super().__init__(tf.distribute.MultiWorkerMirroredStrategy(), is_chief=task.is_chief)
+        chiefs = len(task.cluster.get("chief", ()))
+        self.share = Share(task.index + chiefs * (task.job == "worker"), chiefs + len(task.cluster["worker"]))
         self._from_chief(np.zeros(1, np.float32))  # Only after a first exchange is a task's leaving noticed.
 
     def agree(self, fingerprint: str) -> None:

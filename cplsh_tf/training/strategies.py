@@ -22,6 +22,7 @@ class Devices:
 
     def __init__(self, strategy: tf.distribute.Strategy, xla: bool = False, is_chief: bool = True) -> None:
         self.strategy, self.xla, self.is_chief = strategy, xla, is_chief
+        self.share = Share()  # This process's walks.
 
     @property
     def width(self) -> int:
@@ -43,12 +44,7 @@ class Devices:
         return history
 
     def stepper(self, model: SkipGram, blocks: WalkBlocks, done: int) -> Stepper:
-        def dataset(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            share = Share(context.input_pipeline_id, context.num_input_pipelines)
-            return blocks.dataset(done // share.workers, share)
-
-        spread = self.strategy.distribute_datasets_from_function
-        iterator, run = iter(spread(dataset) if self.distributed else blocks.dataset(done)), self.steps(model)
+        iterator, run = iter(blocks.dataset(done // self.share.workers, self.share)), self.steps(model)
         return lambda count: mean_loss(*run(iterator, tf.constant(count // self.width)))
 
     def steps(self, model: SkipGram) -> Callable[[tf.data.Iterator, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
@@ -65,10 +61,16 @@ class Devices:
         if self.xla:
             step = tf.function(step, jit_compile=True, autograph=False)
 
+        def deal(iterator: tf.data.Iterator) -> object:
+            # A block for each replica. A distributed dataset would do this too, but can deadlock as it is freed.
+            if others:
+                return self.strategy.experimental_distribute_values_from_function(lambda _: next(iterator))
+            return next(iterator)
+
         @tf.function(autograph=False)
         def run(iterator: tf.data.Iterator, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             def one(done: tf.Tensor, loss: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, ...]:
-                results = self.strategy.run(step, (next(iterator),))
+                results = self.strategy.run(step, (deal(iterator),))
                 more_loss, more_weight = (self.strategy.reduce("sum", result, None) for result in results)
                 return done + 1, loss + more_loss, weight + more_weight
 

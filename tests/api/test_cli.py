@@ -3,8 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from cplsh_tf.cli.main import run
-from cplsh_tf.cli.verbs import VERBS
+from cplsh_tf.cli.main import VERBS, run
 from tests.checks import run_python
 
 
@@ -91,7 +90,7 @@ def test_ids_come_back_as_typed_through_a_flagfile(tmp_path, capsys):
 
 
 def test_recommend_reports_unknown_ids_and_uses_the_rest(tmp_path, shop_model, capsys):
-    query = {"footprint": ["garden-1", "lost"], "candidates": ["office-2", "new", "gone", "garden-1"]}
+    query = {"footprint": ["garden-0", "lost"], "candidates": ["office-2", "new", "gone", "garden-0"]}
     (tmp_path / "queries.jsonl").write_text(json.dumps(query) + "\n")
     (tmp_path / "new.csv").write_text("id,title\nnew,Copper watering can\n")
     files = {"queries": tmp_path / "queries.jsonl", "text": tmp_path / "new.csv", "output": tmp_path / "out.jsonl"}

@@ -102,6 +102,14 @@ def test_a_killed_update_leaves_the_last_model_and_can_be_repeated(tmp_path, wor
     assert (len(visible(folder)), len(cplsh_tf.Model(folder).ids)) == (4, 241)
 
 
+def test_a_disk_that_fills_during_the_export_publishes_nothing(tmp_path, graph_model):
+    command = ["export", f"--model_dir={graph_model.folder.path}", f"--export_dir={tmp_path}"]
+    process = start(command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
+    [message] = process.communicate()[1].splitlines()
+    assert (process.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "the export could not be written" in message
+
+
 def test_a_killed_embed_leaves_the_earlier_output(tmp_path, shop_model):
     output = tmp_path / "vectors.csv"
     output.write_text("earlier")

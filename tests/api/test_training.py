@@ -83,7 +83,7 @@ def test_the_form_and_units_of_content_do_not_matter(graph):
 
 
 def test_titles_and_vectors_together(tmp_path, graph):
-    edges, content, group = graph
+    edges, _, group = graph
     texts = {str(vertex): ["red mug", "blue tent"][kind % 2] for vertex, kind in enumerate(group)}
     halves = np.float32(np.c_[group < 2, group >= 2])  # Neither tells the four groups apart alone.
     model = cplsh_tf.train(tmp_path, edges=edges, content=halves, text=texts, dim=16, steps=30)

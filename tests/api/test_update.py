@@ -60,6 +60,18 @@ def test_old_edges_fade_by_the_half_life(folder, shop, shop_model):
     np.testing.assert_allclose(after, before / 2, rtol=1e-3)
 
 
+def test_no_event_counts_twice(folder, shop):
+    def counted(**arguments):
+        return cplsh_tf.update(folder, steps=0, export=False, **arguments).stored.array("demand_total").sum()
+
+    log, first, second = shop[0], news(shop, 1), news(shop, 2)
+    assert counted(events=log) == len(log)
+    assert counted(events=log + first) == len(log + first)
+    assert counted(events=second) == len(log + first + second)
+    assert counted(events=second, retire=["kettle"]) == len(log + first + second)
+    assert cplsh_tf.Model(folder).stored.retired.sum() == 1
+
+
 def test_a_title_can_change_and_change_back(folder, shop):
     for title in ("Red whisk", "Blue saddle", "Red whisk"):
         assert cplsh_tf.update(folder, text={"office-3": title}, export=False).titles(["office-3"]) == [title]

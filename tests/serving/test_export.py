@@ -142,7 +142,8 @@ sys.modules["cplsh_tf"] = sys.modules["tensorflow_text"] = None
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 loaded = tf.saved_model.load(sys.argv[1])
-print(json.dumps([loaded(tf.ones([1, 12]))["source"].numpy().tolist(), [op for op in sys.argv[2:] if not op_def_registry.get(op)]]))
+unknown = [op for op in sys.argv[2:] if not op_def_registry.get(op)]
+print(json.dumps([loaded(tf.ones([1, 12]))["source"].numpy().tolist(), unknown]))
 """
     functions = [
         function

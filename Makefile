@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= test
+
+.PHONY: demo test lint
+
+demo: $(VENV)/installed
+	$(VENV)/bin/cplsh demo
+
+test: $(VENV)/installed-$(EXTRAS)
+	$(VENV)/bin/python -m pytest
+
+lint: $(VENV)/installed-$(EXTRAS)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: setup.cfg | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: setup.cfg | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --editable ".[$*]"
+	touch $@ $(VENV)/installed
