@@ -47,6 +47,7 @@ _PLAIN: dict[str, Any] = {
     "start_power": 0.0,
     "subsample": 0.0,
     "objective": "negative_sampling",
+    "negatives": 5.0,
     "negative_power": 0.75,
     "negatives_per_walk": 4,
     "negative_pool": 4,
@@ -66,7 +67,14 @@ _BY_PAIRS: dict[str, dict[str, Any]] = {
         "negatives_per_walk": 1,
         "negative_pool": 16,
     },
-    "window": {"walk_length": 40, "walks_per_vertex": 40, "negatives_per_walk": 0, "subsample": 2.0},
+    "window": {
+        "walk_length": 40,
+        "walks_per_vertex": 40,
+        "negatives_per_walk": 0,
+        "subsample": 2.0,
+        "negatives": 12.0,
+        "learning_rate": 0.25,
+    },
 }
 _PAPER: dict[str, dict[str, Any]] = {
     "rooted": {
@@ -83,7 +91,13 @@ _PAPER: dict[str, dict[str, Any]] = {
         "decay": False,
     },
     "edge": {},
-    "window": {"objective": "hierarchical_softmax", "walks_per_vertex": 80, "subsample": 0.0, "batch_walks": 64},
+    "window": {
+        "objective": "hierarchical_softmax",
+        "walks_per_vertex": 80,
+        "subsample": 0.0,
+        "batch_walks": 64,
+        "learning_rate": 0.15,
+    },
 }
 
 
@@ -100,8 +114,8 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
         chosen |= _PAPER[asked.row.pairs]
     elif asked.method == "cplsh":
         chosen |= _default_cplsh(census)
-    elif hashes:  # Random buckets share nothing useful, so they need more room than those of content.
-        chosen["hash_bits"] = _hash_bits(census) + 3
+    elif hashes:  # The paper's control. Random buckets share nothing useful, so they need more room.
+        chosen |= _PAPER["rooted"] | {"hash_bits": _hash_bits(census) + 2}
     if census.sequences or asked.max_vertices:
         chosen |= {"every_position": True, "pairs_per_walk": 1.0, "tolerance": 0.0}
     if asked.max_vertices:

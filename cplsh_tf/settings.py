@@ -79,7 +79,7 @@ class Settings(Options):
     )
 
     objective: str = option(None, "The loss.", choices=("negative_sampling", "hierarchical_softmax"))
-    negatives: float = option(5.0, "Negative pairs for each positive one.", low=0, high=1e4)
+    negatives: float = option(None, "Negative pairs for each positive one.", low=0, high=1e4)
     negative_power: float = option(None, "Negatives are drawn in step with visits to this power.", low=0, high=2)
     negatives_per_walk: int = option(None, "Negatives drawn with each walk; 0 borrows the next walk.", low=0, high=1000)
     negative_pool: int = option(None, "Walks that share their negatives.", low=1)

@@ -17,7 +17,9 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
 
 def test_the_documented_commands_parse(monkeypatch):
     monkeypatch.chdir(ROOT)
-    commands = [line for page in PAGES for line in re.findall(r"^(?:\S*/)?cplsh (\w+) (--.*)$", page.read_text(), re.MULTILINE)]
+    commands = [
+        line for page in PAGES for line in re.findall(r"^(?:\S*/)?cplsh (\w+) (--.*)$", page.read_text(), re.MULTILINE)
+    ]
     assert len(commands) > 10
     for verb, flags in commands:
         assert VERBS[verb].parse(verb, re.findall(r'--\w+(?:="[^"]*"|=\S+)?', flags))

@@ -4,6 +4,7 @@ import pytest
 import scipy.sparse as sp
 
 import cplsh_tf
+from cplsh_tf.api.demo import AISLES
 from cplsh_tf.recipes import Census, resolve
 from cplsh_tf.settings import METHODS
 from tests.checks import OUTPUTS, by_number, communities, purity
@@ -102,8 +103,9 @@ def test_titles_and_vectors_together(tmp_path, graph):
 def test_word2vec_on_titles(tmp_path, shop):
     events, titles = shop
     model = fit(tmp_path, events=events, text=titles, featurizer="word2vec", content_dim=48, steps=100)
-    [ranking] = model.similar(text={"new": "tent"}, top_k=5).values()
-    assert all(item.startswith("camping") for item in ranking.items)
+    new = {f"{aisle}-{thing}": f"Deluxe orange {thing}" for aisle, goods in AISLES.items() for thing in goods}
+    nearest = model.similar(text=new, top_k=1)
+    assert np.mean([name.split("-")[0] == found.items[0].split("-")[0] for name, found in nearest.items()]) > 0.8
 
 
 def test_odd_titles_and_an_empty_batch(shop_model):

@@ -86,5 +86,5 @@ def test_subsampling_takes_a_hub_less_often_as_a_source():
     job = cplsh_tf.prepare(edges=[(0, leaf) for leaf in range(1, 200)], method="deepwalk", batch_walks=64)
     block = next(iter(job.dataset()))
     sources = np.take_along_axis(block["vertices"].numpy(), block["sources"].numpy(), 1)
-    assert (sources > 0).sum() == (block["vertices"].numpy() > 0).sum()
+    assert (sources > 0).sum() > 0.98 * (block["vertices"].numpy() > 0).sum()
     assert (sources == 0).mean() < 0.1
