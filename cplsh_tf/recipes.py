@@ -78,7 +78,7 @@ _BY_PAIRS: dict[str, dict[str, Any]] = {
 }
 _PAPER: dict[str, dict[str, Any]] = {
     "rooted": {
-        "walk_length": 32,
+        "walk_length": 24,
         "every_position": False,
         "pairs_per_walk": 100.0,
         "walks_per_vertex": 300,
@@ -96,7 +96,7 @@ _PAPER: dict[str, dict[str, Any]] = {
         "walks_per_vertex": 80,
         "subsample": 0.0,
         "batch_walks": 64,
-        "learning_rate": 0.15,
+        "learning_rate": 0.3,
     },
 }
 
@@ -115,7 +115,7 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
     elif asked.method == "cplsh":
         chosen |= _default_cplsh(census)
     elif hashes:  # The paper's control. Random buckets share nothing useful, so they need more room.
-        chosen |= _PAPER["rooted"] | {"hash_bits": _hash_bits(census) + 2}
+        chosen |= _PAPER["rooted"] | {"hash_bits": _hash_bits(census) + 3}
     if census.sequences or asked.max_vertices:
         chosen |= {"every_position": True, "pairs_per_walk": 1.0, "tolerance": 0.0}
     if asked.max_vertices:
