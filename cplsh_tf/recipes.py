@@ -118,6 +118,10 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
         chosen |= _PAPER["rooted"] | {"hash_bits": _hash_bits(census) + 3}
     if census.sequences or asked.max_vertices:
         chosen |= {"every_position": True, "pairs_per_walk": 1.0, "tolerance": 0.0}
+        if "steps" in chosen:  # None of the user's walks goes unread.
+            chosen["steps"] = max(
+                chosen["steps"], math.ceil(census.sequences / (asked.batch_walks or chosen["batch_walks"]))
+            )
     if asked.max_vertices:
         chosen |= {"decay": False, "hops": 0, "popularity": 0.0, "steps": 2**31 - 1}
     elif "walks_per_vertex" in given:

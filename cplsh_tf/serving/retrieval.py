@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -39,16 +40,15 @@ class Retriever:
         footprints, missing = _resolve((query.footprint for query in queries), ids)
         shelves, missing_too = _resolve((query.candidates or () for query in queries), ids)
         interests = np.array([self._interest(rows, extra) for rows in footprints])
-        unlimited = [at for at, query in enumerate(queries) if query.candidates is None]
-        if unlimited:
-            # Those with long footprints go apart, or every search would have to fetch as many.
-            for _, group in itertools.groupby(
-                sorted(unlimited, key=lambda at: len(footprints[at])), lambda at: len(footprints[at]).bit_length()
-            ):
-                members = list(group)
-                found = self._shortlist(interests[members], top_k + len(footprints[members[-1]]), extra, approximate)
-                for at, rows in zip(members, found, strict=True):
-                    shelves[at] = np.sort(rows[rows >= 0])
+        # A search must fetch as many extra items as its longest footprint has, so the long ones go apart.
+        groups = defaultdict(list)
+        for at, query in enumerate(queries):
+            if query.candidates is None:
+                groups[max(16, 1 << len(footprints[at]).bit_length())].append(at)
+        for members in groups.values():
+            count = top_k + max(len(footprints[at]) for at in members)
+            for at, rows in zip(members, self._shortlist(interests[members], count, extra, approximate), strict=True):
+                shelves[at] = np.sort(rows[rows >= 0])
         allowed = np.r_[self._allowed, np.ones(len(extra), bool)]
         shelves = [
             np.array([row for row in dict.fromkeys(shelf[allowed[shelf]].tolist()) if row not in seen], np.int64)

@@ -15,6 +15,7 @@ from cplsh_tf.training.checkpoints import Checkpoint, History
 from cplsh_tf.training.strategies import Devices
 
 _REPORTS, _MOST_STEPS_A_CALL = 60, 200
+_KEPT_REPORTS = 1000
 _SPAN = 2  # Reports over which convergence is judged.
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 
@@ -55,7 +56,7 @@ def run_steps(
             if checkpoint and time.monotonic() - saved_at >= checkpoint_seconds:
                 checkpoint.save(model, history)
                 saved_at = time.monotonic()
-    return history
+    return history[:: -math.ceil((len(history) + 1) / _KEPT_REPORTS)][::-1]
 
 
 def _converged(history: History, settings: Settings, width: int) -> bool:

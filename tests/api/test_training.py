@@ -146,6 +146,12 @@ def test_the_users_own_walks_and_streams(tmp_path, settings):
     assert model.settings.decay == ("max_vertices" not in settings)
 
 
+def test_the_budget_covers_all_of_the_users_walks():
+    for has_content in (True, False):
+        settings = resolve({}, Census(1000, 5000, has_content=has_content, sequences=10**7))
+        assert settings.steps * settings.batch_walks >= 10**7
+
+
 def test_a_stream_past_its_bound_is_refused(tmp_path):
     with pytest.raises(cplsh_tf.InputError, match="--max_vertices=50"):
         fit(tmp_path, walks=own_walks(), method="deepwalk", max_vertices=50)

@@ -16,7 +16,9 @@ STOP, NEGATIVES = 0.15, 5
 
 
 def paper_job(**settings):
-    return cplsh_tf.prepare(edges=EDGES, content=CONTENT, preset="paper", dim=4, hash_tables=3, hash_bits=2, walk_length=40, **settings)
+    return cplsh_tf.prepare(
+        edges=EDGES, content=CONTENT, preset="paper", dim=4, hash_tables=3, hash_bits=2, walk_length=40, **settings
+    )
 
 
 def transitions(job):
