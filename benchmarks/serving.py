@@ -41,7 +41,7 @@ def embedding(model: cplsh_tf.Model, content: np.ndarray) -> None:
     serve = loaded.signatures["serving_default"]
     served, plain = serve(content=tf.constant(content))["embedding"], in_numpy(weights, model.settings, content)[2]
     print(f"rows that agree with NumPy: {np.isclose(served, plain, atol=1e-4).all(1).mean():.1%}")
-    for rows in (content[:1], content[:_BATCH], content):
+    for rows in (content[:1], content[:_BATCH], content[: 4 * _BATCH], content):
         repeats = 1000 if len(rows) == 1 else 30
         ours = latencies(lambda rows=rows: serve(content=tf.constant(rows)), repeats)
         theirs = latencies(lambda rows=rows: in_numpy(weights, model.settings, rows), repeats)

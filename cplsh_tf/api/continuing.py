@@ -24,7 +24,7 @@ def continued_job(earlier: Stored, corpus: Corpus, items: Graph | None, console:
                 featurizers, items.content, items.texts, len(items.ids), console
             )
     notes = complete_vertices(per_vertex, corpus, settings, len(ids))
-    encoder = Encoder(SkipGram(settings, sizes_of(per_vertex, settings)), featurizers)
+    encoder = Encoder(SkipGram(settings, sizes_of(per_vertex, corpus, settings)), featurizers)
 
     saved, rng = earlier.weights(), np.random.default_rng([settings.seed, len(ids)])
     for name, weight in encoder.named_weights().items():

@@ -62,7 +62,7 @@ def new_job(corpus: Corpus, settings: Settings, console: Console) -> Job:
             featurizers = fit_featurizers(graph, settings, console)
         per_vertex["features"] = vertices.featurize(featurizers, graph.content, graph.texts, count, console)
     notes += complete_vertices(per_vertex, corpus, settings, count)
-    encoder = Encoder(SkipGram(settings, sizes_of(per_vertex, settings)), featurizers)
+    encoder = Encoder(SkipGram(settings, sizes_of(per_vertex, corpus, settings)), featurizers)
     starts.random_start(encoder.skipgram)
     if featurizers:
         _fit_to_content(encoder, per_vertex, corpus, console)
@@ -84,12 +84,13 @@ def complete_vertices(per_vertex: dict[str, np.ndarray], corpus: Corpus, setting
     return []
 
 
-def sizes_of(per_vertex: dict[str, np.ndarray], settings: Settings) -> Sizes:
+def sizes_of(per_vertex: dict[str, np.ndarray], corpus: Corpus, settings: Settings) -> Sizes:
     count = len(next(iter(per_vertex.values())))
     return Sizes(
         features=per_vertex["features"].shape[1] if "features" in per_vertex else 0,
         own_rows=int(per_vertex["own"].max()) + 1 if "own" in per_vertex else 0,
         tree_nodes=count - 1 if settings.hierarchical else 0,
+        has_demand=corpus.demand is not None,
     )
 
 

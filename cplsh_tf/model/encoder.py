@@ -11,7 +11,7 @@ import tensorflow as tf
 from cplsh_tf.model.featurizers import Featurizer
 from cplsh_tf.model.hashing import HyperplaneHash
 from cplsh_tf.model.skipgram import SkipGram
-from cplsh_tf.model.towers import Inputs, Sizes, plain_read
+from cplsh_tf.model.towers import Inputs, Read, Sizes, plain_read, serving_read
 from cplsh_tf.model.vectors import strictly_unit, unit
 from cplsh_tf.settings import Settings
 
@@ -47,17 +47,18 @@ class Encoder(keras.layers.Layer):
     def call(self, raw: Mapping[str, Any]) -> dict[str, tf.Tensor]:
         features = joined_features(self.featurizers, raw)
         inputs = {"features": features} | ({"buckets": self.hash.call(features)} if self.hash else {})
-        return self.finish(self.drafts(inputs), tf.tile(self.newcomer_priors.value[None], [tf.shape(features)[0], 1]))
+        priors = tf.tile(self.newcomer_priors.value[None], [tf.shape(features)[0], 1])
+        return self.finish(self.drafts(inputs, serving_read), priors)
 
-    def drafts(self, inputs: Inputs) -> dict[str, tf.Tensor]:
+    def drafts(self, inputs: Inputs, read: Read = plain_read) -> dict[str, tf.Tensor]:
         """The vectors before `finish`: `embedding`, `source`, and `target` unless it is the same as `source`.
 
-        The catalogue averages these over neighbours.
+        Under a cosine they have unit length. The catalogue averages them over neighbours.
         """
         settings, towers = self.settings, self.skipgram.towers()
         if settings.row.one_vector:
             towers = {"source": towers["source"]}
-        links = {end: tower.vectors(inputs, plain_read, _OWN_WEIGHT) for end, tower in towers.items()}
+        links = {end: tower.vectors(inputs, read, _OWN_WEIGHT) for end, tower in towers.items()}
         embedding = links["source"]
         if settings.cosine_scale:
             links = {end: unit(vectors) for end, vectors in links.items()}
@@ -65,7 +66,7 @@ class Encoder(keras.layers.Layer):
         embedding = tf.pad(embedding, [[0, 0], [0, settings.popularity_columns]])
         if self.directions is not None:
             content = settings.content_share * unit(tf.matmul(inputs["features"], self.directions.value))
-            embedding = unit(unit(embedding) + content)
+            embedding = unit((embedding if settings.cosine_scale else unit(embedding)) + content)
             if settings.cosine_scale:
                 share = _LINK_CONTENT * content[:, : settings.trained_dim]
                 links = {end: unit(vectors + share) for end, vectors in links.items()}
@@ -75,19 +76,15 @@ class Encoder(keras.layers.Layer):
         """Adds the priors `[batch, 3]`: how readily a vertex links out, is linked to, and is chosen in a shop."""
         settings = self.settings
         links = {"source": drafts["source"], "target": drafts.get("target", drafts["source"])}
-        embedding = drafts["embedding"]
-        if settings.cosine_scale:
-            links = {end: unit(vectors) for end, vectors in links.items()}
-            embedding = unit(embedding) - self.origin.value
-        embedding = strictly_unit(embedding)
+        plain = drafts["embedding"] - self.origin.value if settings.cosine_scale else drafts["embedding"]
+        embedding = strictly_unit(plain)
         if settings.popularity_columns:
             outward, inward, demand = tf.split(priors, 3, 1)
             one = tf.ones_like(demand)
             links["source"] = tf.concat([links["source"], outward, one], 1)
             links["target"] = tf.concat([links["target"], one, inward], 1)
-            # Demand takes the last column, so that a plain inner product with any footprint favours it.
-            tilted = tf.concat([strictly_unit(embedding[:, :-1]) * tf.sqrt(1 - demand * demand), demand], 1)
-            embedding = tf.where(demand > 0, tilted, embedding)
+            if self.skipgram.sizes.has_demand:  # In the last column, a plain product with any footprint favours it.
+                embedding = tf.concat([strictly_unit(plain[:, :-1]) * tf.sqrt(1 - demand * demand), demand], 1)
         return links | {"embedding": embedding}
 
     def named_weights(self) -> dict[str, keras.Variable]:

@@ -27,9 +27,11 @@ class HyperplaneHash(keras.layers.Layer):
         self.built = True
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        sides = tf.cast(tf.matmul(features, self.hyperplanes.value) > 0, tf.int32)
-        bits = tf.reshape(sides, [-1, self.hash_tables, self.hash_bits])
-        codes = tf.reduce_sum(bits * (1 << np.arange(self.hash_bits, dtype=np.int32)), -1)
+        # A product packs the bits much faster than integer ops do, and sums of powers of two are exact.
+        exact = np.float32 if self.hash_bits <= 24 else np.float64
+        bits = tf.reshape(tf.cast(tf.matmul(features, self.hyperplanes.value) > 0, exact), [-1, self.hash_bits])
+        packed = tf.matmul(bits, 2 ** np.arange(self.hash_bits, dtype=exact)[:, None])
+        codes = tf.reshape(tf.cast(packed, tf.int32), [-1, self.hash_tables])
         return codes + (np.arange(self.hash_tables, dtype=np.int32) << self.hash_bits)
 
     def get_config(self) -> dict[str, Any]:

@@ -7,6 +7,8 @@ import tensorflow as tf
 
 from cplsh_tf.model.optimizer import RowOptimizer
 
+_SERVED_TOGETHER = 16
+
 
 @keras.saving.register_keras_serializable("cplsh_tf")
 class Table(keras.layers.Layer):
@@ -38,6 +40,18 @@ class Table(keras.layers.Layer):
             used, place = tf.unique(flat)
             means = tf.sparse.segment_mean(_take_rows(self.table.value, used), place, tf.range(tf.size(flat)) // count)
         return tf.reshape(means, tf.concat([tf.shape(indexes)[:-1], [self.dim]], 0))
+
+    def serve(self, indexes: tf.Tensor) -> tf.Tensor:
+        """`call` on `[batch, count]`, and quicker, for a table that is not in training and so can be read whole."""
+        if _compiling():
+            return self.call(indexes)
+        table, count = self.whole(), indexes.shape[1]
+        rows, sums = tf.range(tf.shape(indexes)[0])[:, None], []
+        for start in range(0, count, _SERVED_TOGETHER):  # Each sum runs on one core, so make several.
+            part = indexes[:, start : start + _SERVED_TOGETHER]
+            row_of = tf.broadcast_to(rows, tf.shape(part))
+            sums.append(tf.sparse.segment_sum(table, tf.reshape(part, [-1]), tf.reshape(row_of, [-1])))
+        return sum(sums[1:], sums[0]) / count
 
     def whole(self) -> tf.Tensor:
         return tf.convert_to_tensor(self.table.value)

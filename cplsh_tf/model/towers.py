@@ -21,6 +21,10 @@ def plain_read(table: Table, indexes: tf.Tensor | None) -> tf.Tensor:
     return table.whole() if indexes is None else table.call(indexes)
 
 
+def serving_read(table: Table, indexes: tf.Tensor | None) -> tf.Tensor:
+    return table.whole() if indexes is None else table.serve(indexes)
+
+
 @dataclasses.dataclass(frozen=True)
 class Sizes:
     """The sizes of a model that follow from its data."""
@@ -28,6 +32,7 @@ class Sizes:
     features: int  # 0 without content.
     own_rows: int  # Beside content, row 0 stands for having none.
     tree_nodes: int = 0
+    has_demand: bool = False  # Whether `embedding` gives a column to a shop's demand.
 
 
 class Tower(keras.layers.Layer):

@@ -10,8 +10,8 @@ def unit(rows: tf.Tensor) -> tf.Tensor:
 
 def strictly_unit(rows: tf.Tensor) -> tf.Tensor:
     """For outputs that promise unit length: a row of zeros gets a fixed direction."""
-    empty = tf.reduce_sum(rows * rows, -1, keepdims=True) <= 1e-10
-    return unit(rows + tf.cast(empty, rows.dtype))
+    squares = tf.reduce_sum(rows * rows, -1, keepdims=True)
+    return tf.where(squares > 1e-10, rows * tf.math.rsqrt(tf.maximum(squares, 1e-10)), rows.shape[-1] ** -0.5)
 
 
 def by_largest(rows: tf.Tensor) -> tf.Tensor:

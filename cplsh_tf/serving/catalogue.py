@@ -59,12 +59,17 @@ def write_catalogue(
     count, settings = len(priors), encoder.settings
     same_ends = "target" not in drafts and not settings.popularity_columns
     header = {"descr": "<f4", "fortran_order": False, "shape": (count, settings.dim)}
+
+    def finished(block: dict[str, tf.Tensor], priors: tf.Tensor) -> dict[str, tf.Tensor]:
+        # Averaging leaves the rows at any length.
+        return encoder.finish({name: unit(rows) for name, rows in block.items()} if settings.hops else block, priors)
+
     with console.stage("Writing the catalogue", count, "vertices") as bar, contextlib.ExitStack() as stack:
         names = [name for name in OUTPUTS if name != "target" or not same_ends]
         files = {name: stack.enter_context((path / f"{name}.npy").open("wb")) for name in names}
         for file in files.values():
             np.lib.format.write_array_header_1_0(file, header)
-        total, finish = np.zeros(settings.dim), for_rows(count, encoder.finish)
+        total, finish = np.zeros(settings.dim), for_rows(count, finished)
         for rows in row_blocks(count):
             block = finish({name: tf.constant(slabs.rows(rows)) for name, slabs in drafts.items()}, priors[rows])
             for name, file in files.items():

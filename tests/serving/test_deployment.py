@@ -17,7 +17,7 @@ ROW = {"footprint": ["garden-1", "new"], "candidates": [""], "k": 3, "new_id": [
 
 
 def batching_parameters():
-    """tensorflow-serving-api leaves this message out, so these are the types that TF Serving gives the fields we set."""
+    """tensorflow-serving-api leaves this message out, so here are the types that TF Serving gives our fields."""
     file = descriptor_pb2.FileDescriptorProto(name="batching.proto", dependency=[wrappers_pb2.DESCRIPTOR.name])
     fields = file.message_type.add(name="BatchingParameters").field
     for number, name in enumerate(
