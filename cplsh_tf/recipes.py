@@ -96,7 +96,7 @@ _PAPER: dict[str, dict[str, Any]] = {
         "walks_per_vertex": 80,
         "subsample": 0.0,
         "batch_walks": 64,
-        "learning_rate": 0.3,
+        "learning_rate": 0.25,
     },
 }
 

@@ -13,7 +13,7 @@ from cplsh_tf.model.towers import Inputs, Read, Sizes, Tower, plain_read
 from cplsh_tf.model.vectors import unit
 from cplsh_tf.settings import Settings
 
-_BIAS_PACE = 3.0
+_BIAS_PACE, _TREE_PACE = 3.0, 0.4
 
 
 @keras.saving.register_keras_serializable("cplsh_tf")
@@ -28,7 +28,9 @@ class SkipGram(keras.Model):
         self.settings, self.sizes = settings, sizes
         self.source = Tower(settings, sizes)
         self.target = None if settings.tied or settings.hierarchical else Tower(settings, sizes)
-        self.tree = Table(sizes.tree_nodes, settings.trained_dim, 1, "zeros") if settings.hierarchical else None
+        self.tree = (
+            Table(sizes.tree_nodes, settings.trained_dim, _TREE_PACE, "zeros") if settings.hierarchical else None
+        )
         self.bias = Table(1, 1, _BIAS_PACE, "zeros") if settings.cosine_scale else None
         self.steps_done = self.add_weight(shape=(), dtype="int64", initializer="zeros", trainable=False, name="steps")
         self.rule = RowOptimizer(
@@ -92,6 +94,9 @@ class SkipGram(keras.Model):
 
     def compile(self, **kwargs: Any) -> None:
         super().compile(**{"optimizer": None, **kwargs})
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile()
 
     def _report(self, loss: tf.Tensor, weight: tf.Tensor) -> dict[str, tf.Tensor]:
         self.mean_loss.update_state(tf.math.divide_no_nan(loss, weight), sample_weight=weight)

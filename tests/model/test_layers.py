@@ -37,7 +37,9 @@ def test_fit_with_callbacks_and_a_keras_file(tmp_path, graph):
     job = cplsh_tf.prepare(edges=edges, content=content, dim=8, content_start=False)
     job.model.compile()
     saving = keras.callbacks.ModelCheckpoint(tmp_path / "model.keras")
-    history = job.model.fit(job.dataset(), steps_per_epoch=15, epochs=3, callbacks=[saving], verbose=0).history
+    history = job.model.fit(
+        job.dataset(), steps_per_epoch=15, epochs=3, shuffle=False, callbacks=[saving], verbose=0
+    ).history
     assert 0 < history["loss"][-1] < 0.9 * history["loss"][0]
     block = next(iter(job.dataset()))
     np.testing.assert_array_equal(
