@@ -60,14 +60,16 @@ def run_steps(
 
 
 def _converged(history: History, settings: Settings, width: int) -> bool:
-    """Whether the latest stretch gained little beside the whole run. A flat start has gained nothing, so it goes on."""
+    """Whether the latest stretch gained little beside the whole run."""
     span = max(_SPAN, math.ceil(settings.steps / width / _MOST_STEPS_A_CALL / _REPORTS * _SPAN))
     if not settings.tolerance or len(history) < 3 * span:
         return False
     losses = [loss for _, loss in history]
     earlier, latest = np.mean(losses[-2 * span : -span]), np.mean(losses[-span:])
-    gain = losses[0] - latest
-    return bool(gain > losses[0] / 20 and earlier - latest < settings.tolerance * gain)
+    # Training first learns to give every pair one score, and may rest long at that loss before it goes on.
+    one_score = math.log1p(settings.negatives) + settings.negatives * math.log1p(1 / max(settings.negatives, 1e-9))
+    resting = not settings.hierarchical and latest > 0.9 * one_score
+    return bool(not resting and earlier - latest < settings.tolerance * (losses[0] - latest))
 
 
 def _check_loss(loss: float, step: int, settings: Settings) -> None:

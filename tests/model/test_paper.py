@@ -9,6 +9,7 @@ from scipy.special import expit
 import cplsh_tf
 from cplsh_tf.model.huffman import huffman_paths
 from cplsh_tf.model.objectives import hierarchical_softmax_loss
+from cplsh_tf.training.loop import _converged
 
 EDGES = [(0, 1, 3), (0, 2, 1), (1, 2, 1), (2, 3, 2), (3, 4, 1), (4, 5, 5), (5, 3, 1), (1, 5, 1)]
 CONTENT = np.random.default_rng(0).standard_normal((6, 5))
@@ -98,6 +99,14 @@ def test_the_paper_preset_stops_when_the_loss_has_converged(tmp_path, graph):
     (_, first_loss), *_, (steps, last_loss) = model.stored.manifest.history
     assert steps < model.settings.steps
     assert last_loss < 0.8 * first_loss
+
+
+def test_the_early_plateau_is_not_taken_for_convergence():
+    def stops_at(loss):
+        history = list(enumerate([4.1, 3.0, *[loss] * 6]))
+        return _converged(history, paper_job(steps=100).settings, 1)
+
+    assert (stops_at(2.65), stops_at(2.0)) == (False, True)
 
 
 def test_word2vec_brings_together_bags_whose_words_keep_company():
