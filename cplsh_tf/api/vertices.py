@@ -58,7 +58,8 @@ def featurize(
 def borrow_features(features: np.ndarray, undirected: sp.csr_matrix, seed: int) -> int:
     """Gives vertices without content that of their neighbours, a little apart from each other. Returns their count."""
     rng = np.random.default_rng(seed)
-    waiting = np.flatnonzero(~features.view(np.uint16).any(1))
+    suspects = np.flatnonzero(features[:, 0] == 0)  # NumPy is slow at half precision, so one column sifts first.
+    waiting = suspects[~features[suspects].any(1)]
     count = len(waiting)
 
     def fill(vertices: np.ndarray, means: np.ndarray | float) -> None:

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from cplsh_tf.model.text import TextTerms
-from cplsh_tf.model.vectors import by_largest, unit
+from cplsh_tf.model.vectors import by_largest, inverse_lengths, squared_lengths
 
 
 @keras.saving.register_keras_serializable("cplsh_tf")
@@ -35,9 +35,10 @@ class Featurizer(keras.layers.Layer):
 
     def of_rows(self, rows: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
         """The features of a matrix, which for text holds the counts of its terms."""
-        projected = unit(by_largest(self._project(rows)))
-        present = tf.reduce_any(projected != 0, -1, keepdims=True)
-        return tf.where(present, unit(projected - self.centre.value), 0.0)
+        projected = by_largest(self._project(rows))
+        squares = squared_lengths(projected)
+        centred = projected * inverse_lengths(squares) - self.centre.value
+        return centred * (inverse_lengths(squared_lengths(centred)) * tf.sign(squares))
 
     def _project(self, rows: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
         if not isinstance(rows, tf.SparseTensor):

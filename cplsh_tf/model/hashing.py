@@ -29,7 +29,8 @@ class HyperplaneHash(keras.layers.Layer):
     def call(self, features: tf.Tensor) -> tf.Tensor:
         # A product packs the bits much faster than integer ops do, and sums of powers of two are exact.
         exact = np.float32 if self.hash_bits <= 24 else np.float64
-        bits = tf.reshape(tf.cast(tf.matmul(features, self.hyperplanes.value) > 0, exact), [-1, self.hash_bits])
+        above = tf.sign(tf.nn.relu(tf.matmul(features, self.hyperplanes.value)))
+        bits = tf.reshape(tf.cast(above, exact), [-1, self.hash_bits])
         packed = tf.matmul(bits, 2 ** np.arange(self.hash_bits, dtype=exact)[:, None])
         codes = tf.reshape(tf.cast(packed, tf.int32), [-1, self.hash_tables])
         return codes + (np.arange(self.hash_tables, dtype=np.int32) << self.hash_bits)
