@@ -95,8 +95,9 @@ _PAPER: dict[str, dict[str, Any]] = {
         "objective": "hierarchical_softmax",
         "walks_per_vertex": 80,
         "subsample": 0.0,
-        "batch_walks": 64,
-        "learning_rate": 0.25,
+        "batch_walks": 8,  # Every pair pulls on the tree's root, which overshoots in larger blocks.
+        "optimizer": "sgd",
+        "learning_rate": 0.025,
     },
 }
 

@@ -13,7 +13,7 @@ from cplsh_tf.model.towers import Inputs, Read, Sizes, Tower, plain_read
 from cplsh_tf.model.vectors import unit
 from cplsh_tf.settings import Settings
 
-_BIAS_PACE, _TREE_PACE = 3.0, 0.4
+_BIAS_PACE = 3.0
 
 
 @keras.saving.register_keras_serializable("cplsh_tf")
@@ -29,7 +29,7 @@ class SkipGram(keras.Model):
         self.source = Tower(settings, sizes)
         self.target = None if settings.tied or settings.hierarchical else Tower(settings, sizes)
         self.tree = (
-            Table(sizes.tree_nodes, settings.trained_dim, _TREE_PACE, "zeros") if settings.hierarchical else None
+            Table(sizes.tree_nodes, settings.trained_dim, initializer="zeros") if settings.hierarchical else None
         )
         self.bias = Table(1, 1, _BIAS_PACE, "zeros") if settings.cosine_scale else None
         self.steps_done = self.add_weight(shape=(), dtype="int64", initializer="zeros", trainable=False, name="steps")

@@ -1,4 +1,4 @@
-"""What raw text and updates cost in quality: python -m pipelines.shop.study DATA
+"""The quality of a shop, of its updates and of raw text: python -m pipelines.shop.study DATA
 
 DATA holds the folders cora_text and dbpedia_zh (edges.tsv, text.csv; labels.tsv for the first) and retail.
 """
@@ -19,10 +19,11 @@ from cplsh_tf.evaluation.shop import split_log
 from cplsh_tf.inputs import Content, Ids, Texts, positions, read_text
 
 
-def _say(title: str, evaluation: Evaluation) -> None:
+def _say(title: str, evaluation: Evaluation, slices: tuple[str, ...] = ("all",)) -> None:
     for row in evaluation.rows:
-        if row.slice == "all":
-            print(f"{title}, {row.heading}:", {name: round(score, 3) for name, score in row.scores.items()}, flush=True)
+        if row.slice in slices:
+            scores = {name: round(score, 3) for name, score in row.scores.items()}
+            print(f"{title}, {row.heading}, {row.slice}:", scores, flush=True)
 
 
 def text(root: Path) -> None:
@@ -63,8 +64,15 @@ def updating(root: Path) -> None:
         print(f"updated: {hit_rate(updated, unseen)}; drift {updated.stored.manifest.drift:.3f}", flush=True)
 
 
+def additions(root: Path) -> None:
+    """Two of the default's additions that the citation graphs hardly need."""
+    shop = {"events": root / "retail/events.csv.gz", "text": root / "retail/text.csv"}
+    for change in ({}, {"own_rows": 0}, {"bucket_dropout": 0.0}):
+        _say(f"retail {change}", cplsh_tf.evaluate(**shop, **change), ("all", "tail", "new"))
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    updating(Path(sys.argv[1]))
-    text(Path(sys.argv[1]))
+    for part in (additions, updating, text):
+        part(Path(sys.argv[1]))
