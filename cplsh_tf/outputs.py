@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -40,10 +41,15 @@ def check_output(path: Path) -> None:
         raise InputError(f"{path} is a folder; the output must be a file")
 
 
-def write_vectors(path: Path, blocks: Iterable[Vectors], space: str) -> int:
-    """Writes the blocks, with the id of their vector space, and returns the number of rows."""
+def write_vectors(path: Path, blocks: Iterable[Vectors], space: str, whole: Mapping[str, Path] | None = None) -> int:
+    """Writes the blocks, with the id of their vector space, and returns the number of rows.
+
+    `whole` names a .npy file for each part, if such files already hold all of the blocks.
+    """
     check_output(path)
-    count = 0
+    count, write = 0, _WRITERS[path.suffix.lower()]
+    if write is _write_npz:
+        write = functools.partial(_write_npz, whole=whole)
 
     def slices() -> Iterator[Vectors]:
         """At least one, so that an empty file has its columns too."""
@@ -60,7 +66,7 @@ def write_vectors(path: Path, blocks: Iterable[Vectors], space: str) -> int:
             yield Vectors(pa.array([], pa.large_string()), *[np.zeros((0, 0), np.float32)] * 3)
 
     with published(path) as draft:
-        _WRITERS[path.suffix.lower()](draft, slices(), space)
+        write(draft, slices(), space)
         if path.suffix.lower() in _WORD2VEC:  # The format has no room for it.
             with published(path.with_name(f"{path.name}.space")) as sidecar:
                 sidecar.write_text(f"{space}\n", encoding="utf-8")
@@ -83,17 +89,18 @@ def _check_ids(path: Path, ids: Ids) -> None:
         raise InputError(f"{path}: the id {ids.filter(bad)[0].as_py()!r} {reason}; write a .parquet file instead")
 
 
-def _write_npz(path: Path, blocks: Iterator[Vectors], space: str) -> None:
+def _write_npz(path: Path, blocks: Iterator[Vectors], space: str, whole: Mapping[str, Path] | None = None) -> None:
     # An array's shape comes before its bytes, and a zip takes one member at a time, so the parts wait on disk.
     with contextlib.ExitStack() as stack:
-        spools = {name: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for name in ("ids", *_PARTS)}
+        waiting = () if whole else _PARTS
+        spools = {name: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for name in ("ids", *waiting)}
         rows, longest = 0, 1
         with pa.ipc.new_stream(spools["ids"], pa.schema({"id": pa.large_string()})) as id_writer:
             for block in blocks:
                 rows += len(block.ids)
                 longest = max(longest, pc.max(pc.utf8_length(block.ids)).as_py() or 0)
                 id_writer.write(pa.record_batch({"id": block.ids.cast(pa.large_string())}))
-                for part in _PARTS:
+                for part in waiting:
                     spools[part].write(getattr(block, part).reshape(-1).data)
         archive = stack.enter_context(zipfile.ZipFile(path, "w"))
         for spool in spools.values():
@@ -101,7 +108,10 @@ def _write_npz(path: Path, blocks: Iterator[Vectors], space: str) -> None:
         with _member(archive, "ids", f"<U{longest}", (rows,)) as member:
             for batch in pa.ipc.open_stream(spools["ids"]):
                 member.write(np.array(batch["id"].to_pylist(), f"<U{longest}").tobytes())
-        for part in _PARTS:
+        for part, file in (whole or {}).items():
+            with archive.open(f"{part}.npy", "w", force_zip64=True) as member, file.open("rb") as array:
+                shutil.copyfileobj(array, member, 1 << 20)
+        for part in waiting:
             with _member(archive, part, "<f4", (rows, getattr(block, part).shape[1])) as member, spools[part] as spool:
                 shutil.copyfileobj(spool, member, 1 << 20)
         with archive.open("space.npy", "w") as member:

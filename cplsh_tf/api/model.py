@@ -77,7 +77,8 @@ class Model:
 
     def embed_to(self, output: str | Path, *, content: Any = None, text: Any = None, **reading: Any) -> int:
         """`embed` into a file, whose suffix sets the format, in constant memory. Returns the number of rows."""
-        return write_vectors(Path(output), self._blocks(content, text, ReadOptions(**reading)), self.space)
+        whole = {name: self.stored.file(name) for name in OUTPUTS} if content is None and text is None else None
+        return write_vectors(Path(output), self._blocks(content, text, ReadOptions(**reading)), self.space, whole)
 
     def recommend(
         self,

@@ -11,7 +11,8 @@ from cplsh_tf.api.corpus import Corpus
 from cplsh_tf.console import Console
 from cplsh_tf.inputs import Graph
 from cplsh_tf.recipes import resolve
-from cplsh_tf.serving.averaging import Averager, Slabs
+from cplsh_tf.serving.averaging import Averager
+from cplsh_tf.serving.row_files import Slabs
 from cplsh_tf.startup import load_tensorflow
 
 CLASS_HOPS, LINK_HOPS = 4, 2
@@ -39,8 +40,8 @@ def free_vectors(features: np.ndarray | None, adjacency: sp.csr_matrix, hops: in
     with tempfile.TemporaryDirectory() as folder:
         slabs = Slabs(Path(folder, "features"), *features.shape)
         for rows in blocks:
-            slabs.append(features[rows].astype(np.float32))
+            slabs.write(rows, features[rows])
         Averager((adjacency + adjacency.T).tocsr()).apply(hops, slabs)
         for rows in blocks:
-            averaged[rows] = normalize(slabs.rows(rows))
+            averaged[rows] = normalize(slabs.read(rows))
     return {"content": features, "averaged": averaged}

@@ -1,16 +1,32 @@
 """Running a layer over many rows, a block at a time."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import tensorflow as tf
+from tqdm import tqdm
 
 _BLOCK_ROWS = 4096
 _WORTH_COMPILING = 200_000
+_THREADS = 3  # While one computes, the others read and write.
 
 
 def row_blocks(count: int, size: int = _BLOCK_ROWS) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def map_blocks(function: Callable[[slice], Any], count: int, bar: tqdm) -> list[Any]:
+    """The result for each block of `count` rows, in order."""
+    blocks, results = row_blocks(count), []
+    threads = ThreadPoolExecutor(_THREADS)
+    try:
+        for rows, result in zip(blocks, threads.map(function, blocks), strict=True):
+            results.append(result)
+            bar.update(rows.stop - rows.start)
+    finally:
+        threads.shutdown(cancel_futures=True)
+    return results
 
 
 def for_rows(count: int, function: Callable[..., Any]) -> Callable[..., Any]:

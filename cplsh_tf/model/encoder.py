@@ -11,7 +11,7 @@ import tensorflow as tf
 from cplsh_tf.model.featurizers import Featurizer
 from cplsh_tf.model.hashing import HyperplaneHash
 from cplsh_tf.model.skipgram import SkipGram
-from cplsh_tf.model.towers import Inputs, Read, Sizes, plain_read, serving_read
+from cplsh_tf.model.towers import Inputs, Read, Sizes, Tower, plain_read, serving_read
 from cplsh_tf.model.vectors import strictly_unit, unit
 from cplsh_tf.settings import Settings
 
@@ -55,10 +55,8 @@ class Encoder(keras.layers.Layer):
 
         Under a cosine they have unit length. The catalogue averages them over neighbours.
         """
-        settings, towers = self.settings, self.skipgram.towers()
-        if settings.row.one_vector:
-            towers = {"source": towers["source"]}
-        links = {end: tower.vectors(inputs, read, _OWN_WEIGHT) for end, tower in towers.items()}
+        settings = self.settings
+        links = {end: tower.vectors(inputs, read, _OWN_WEIGHT) for end, tower in self._ends().items()}
         embedding = links["source"]
         if settings.cosine_scale:
             links = {end: unit(vectors) for end, vectors in links.items()}
@@ -71,6 +69,12 @@ class Encoder(keras.layers.Layer):
                 share = _LINK_CONTENT * content[:, : settings.trained_dim]
                 links = {end: unit(vectors + share) for end, vectors in links.items()}
         return links | {"embedding": embedding}
+
+    def draft_columns(self) -> dict[str, int]:
+        return dict.fromkeys(self._ends(), self.settings.trained_dim) | {"embedding": self.settings.dim}
+
+    def _ends(self) -> dict[str, Tower]:
+        return {"source": self.skipgram.source} if self.settings.row.one_vector else self.skipgram.towers()
 
     def finish(self, drafts: Mapping[str, tf.Tensor], priors: tf.Tensor) -> dict[str, tf.Tensor]:
         """Adds the priors `[batch, 3]`: how readily a vertex links out, is linked to, and is chosen in a shop."""

@@ -3,39 +3,14 @@
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 
+from cplsh_tf.serving.row_files import Slabs
+
 _OWN_SHARE = 0.25
-_SLAB_BYTES, _LEAST_COLUMNS = 180_000_000, 16  # Narrower rows would waste most of each cache line.
-_PIECE_ROWS = 1 << 14
-
-
-class Slabs:
-    """A float32 matrix on disk in bands of columns: appended and read by rows, and transformed by band."""
-
-    def __init__(self, prefix: Path, rows: int, columns: int) -> None:
-        width = max(_LEAST_COLUMNS, _SLAB_BYTES // (4 * rows) // _LEAST_COLUMNS * _LEAST_COLUMNS)
-        self.bands = {
-            prefix.with_suffix(f".{start}"): slice(start, min(start + width, columns))
-            for start in range(0, columns, width)
-        }
-
-    def append(self, rows: np.ndarray) -> None:
-        for path, band in self.bands.items():
-            with path.open("ab") as file:
-                file.write(np.ascontiguousarray(rows[:, band]).data)
-
-    def rows(self, rows: slice) -> np.ndarray:
-        return np.hstack([self.band(path, rows) for path in self.bands])
-
-    def band(self, path: Path, rows: slice) -> np.ndarray:
-        width = self.bands[path].stop - self.bands[path].start
-        return np.fromfile(path, np.float32, (rows.stop - rows.start) * width, offset=rows.start * width * 4).reshape(
-            -1, width
-        )
+_PIECE_ROWS = 1 << 12
 
 
 class Averager:
@@ -52,27 +27,30 @@ class Averager:
     def apply(self, hops: int, *stacked: Slabs) -> None:
         """In place, on the matrix that `stacked` make from top to bottom. The rows' lengths lose their meaning."""
         rows = slice(0, self._size // len(stacked))
-        for paths in zip(*(slabs.bands for slabs in stacked), strict=True):
-            bands = [slabs.band(path, rows) for slabs, path in zip(stacked, paths, strict=True)]
+        for files in zip(*(slabs.bands for slabs in stacked), strict=True):
+            bands = [file.read(rows) for file in files]
             bands = np.split(self._average(bands.pop() if len(bands) == 1 else np.vstack(bands), hops), len(stacked))
-            for path in paths:
-                bands.pop(0).tofile(path)
+            for file in files:
+                file.write(rows, bands.pop(0))
 
     def _average(self, own: np.ndarray, hops: int) -> np.ndarray:
         # In units of D^-½ a hop is a plain mean, and Horner's rule sums the hops in two buffers.
         own /= self._root
         total = own
-        for hop in range(hops):
-            total = self._hop(total, own, 1 if hop < hops - 1 else _OWN_SHARE / (1 - _OWN_SHARE) * hops)
+        for _ in range(hops - 1):
+            total = self._hop(total, own, 1, np.empty_like(own))
+        # The last hop reads each own row just once, so it can write over them.
+        total = self._hop(total, own, _OWN_SHARE / (1 - _OWN_SHARE) * hops, own if hops > 1 else np.empty_like(own))
         total *= self._root
         return total
 
-    def _hop(self, values: np.ndarray, own: np.ndarray, own_weight: float) -> np.ndarray:
-        result = np.empty_like(values)
-
+    def _hop(self, values: np.ndarray, own: np.ndarray, own_weight: float, result: np.ndarray) -> np.ndarray:
         def fill(rows: slice, piece: sp.csr_matrix) -> None:
-            mean = (piece @ values * self._per_edge + values[rows]) / self._root[rows] ** 2
-            result[rows] = mean + own_weight * own[rows]
+            mean = piece @ values
+            mean *= self._per_edge
+            mean += values[rows]
+            mean *= self._root[rows] ** -2
+            np.add(mean, own_weight * own[rows], out=result[rows])
 
         with ThreadPoolExecutor(os.cpu_count()) as threads:  # SciPy's product lets go of the interpreter's lock.
             list(threads.map(fill, *zip(*self._pieces, strict=True)))

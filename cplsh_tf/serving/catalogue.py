@@ -1,6 +1,5 @@
 """Writes the final vectors of the vertices that training met, a block at a time."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,10 +8,11 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from cplsh_tf.console import Console
-from cplsh_tf.model.blockwise import for_rows, row_blocks
+from cplsh_tf.model.blockwise import for_rows, map_blocks
 from cplsh_tf.model.encoder import Encoder
 from cplsh_tf.model.vectors import unit
-from cplsh_tf.serving.averaging import Averager, Slabs
+from cplsh_tf.serving.averaging import Averager
+from cplsh_tf.serving.row_files import RowFile, Slabs
 from cplsh_tf.serving.stored import OUTPUTS
 
 _LINK_HOPS = 2  # Links are local: further hops help classes, and blur these.
@@ -23,8 +23,6 @@ def draft_vectors(
 ) -> tuple[dict[str, Slabs], np.ndarray]:
     """Each vertex's `Encoder.drafts`, on disk, and the mean of the unit embeddings."""
     count = len(next(iter(per_vertex.values())))
-    drafts: dict[str, Slabs] = {}
-    total = np.zeros(encoder.settings.dim)
 
     def encode(inputs: dict[str, tf.Tensor]) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         widened = {"features": tf.cast(inputs["features"], tf.float32)} if "features" in inputs else {}
@@ -32,16 +30,16 @@ def draft_vectors(
         return block, tf.reduce_sum(unit(block["embedding"]), 0)
 
     run = for_rows(count, encode)
+    drafts = {name: Slabs(scratch / name, count, columns) for name, columns in encoder.draft_columns().items()}
+
+    def store(rows: slice) -> np.ndarray:
+        block, summed = run({name: tf.constant(values[rows]) for name, values in per_vertex.items()})
+        for name, slabs in drafts.items():
+            slabs.write(rows, np.asarray(block[name]))
+        return summed.numpy()
+
     with console.stage("Encoding", count, "vertices") as bar:
-        for rows in row_blocks(count):
-            block, summed = run({name: tf.constant(values[rows]) for name, values in per_vertex.items()})
-            for name, vectors in block.items():
-                if name not in drafts:
-                    drafts[name] = Slabs(scratch / name, count, vectors.shape[1])
-                drafts[name].append(np.asarray(vectors))
-            total += summed.numpy()
-            bar.update(rows.stop - rows.start)
-    return drafts, total / count
+        return drafts, np.sum(map_blocks(store, count, bar), 0, np.float64) / count
 
 
 def average(drafts: Mapping[str, Slabs], adjacency: sp.csr_matrix, undirected: sp.csr_matrix, hops: int) -> None:
@@ -58,22 +56,21 @@ def write_catalogue(
 ) -> None:
     count, settings = len(priors), encoder.settings
     same_ends = "target" not in drafts and not settings.popularity_columns
-    header = {"descr": "<f4", "fortran_order": False, "shape": (count, settings.dim)}
+    names = [name for name in OUTPUTS if name != "target" or not same_ends]
+    files = {name: RowFile(path / f"{name}.npy", count, settings.dim) for name in names}
 
     def finished(block: dict[str, tf.Tensor], priors: tf.Tensor) -> dict[str, tf.Tensor]:
         # Averaging leaves the rows at any length.
         return encoder.finish({name: unit(rows) for name, rows in block.items()} if settings.hops else block, priors)
 
-    with console.stage("Writing the catalogue", count, "vertices") as bar, contextlib.ExitStack() as stack:
-        names = [name for name in OUTPUTS if name != "target" or not same_ends]
-        files = {name: stack.enter_context((path / f"{name}.npy").open("wb")) for name in names}
-        for file in files.values():
-            np.lib.format.write_array_header_1_0(file, header)
-        total, finish = np.zeros(settings.dim), for_rows(count, finished)
-        for rows in row_blocks(count):
-            block = finish({name: tf.constant(slabs.rows(rows)) for name, slabs in drafts.items()}, priors[rows])
-            for name, file in files.items():
-                file.write(np.asarray(block[name]).data)
-            total += tf.reduce_sum(block["embedding"], 0).numpy()
-            bar.update(rows.stop - rows.start)
+    finish = for_rows(count, finished)
+
+    def store(rows: slice) -> np.ndarray:
+        block = finish({name: tf.constant(slabs.read(rows)) for name, slabs in drafts.items()}, priors[rows])
+        for name, file in files.items():
+            file.write(rows, np.asarray(block[name]))
+        return tf.reduce_sum(block["embedding"], 0).numpy()
+
+    with console.stage("Writing the catalogue", count, "vertices") as bar:
+        total = np.sum(map_blocks(store, count, bar), 0, np.float64)
     np.save(path / "mean_embedding.npy", (total / count).astype(np.float32))

@@ -105,10 +105,12 @@ class Stored:
     def has(self, name: str) -> bool:
         return f"{name}.npy" in self.sizes
 
+    def file(self, name: str) -> Path:
+        return self.path / ("source.npy" if name == "target" and not self.has(name) else f"{name}.npy")
+
     def array(self, name: str) -> np.ndarray:
         """Mapped afresh each time, so that pages stop counting as memory when the result is dropped."""
-        name = "source" if name == "target" and not self.has(name) else name
-        with self._reading(f"{name}.npy") as file:
+        with self._reading(self.file(name).name) as file:
             return np.asarray(np.load(file, mmap_mode="r"))
 
     def adjacency(self) -> sp.csr_matrix:
