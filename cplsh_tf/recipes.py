@@ -95,7 +95,7 @@ _PAPER: dict[str, dict[str, Any]] = {
         "objective": "hierarchical_softmax",
         "walks_per_vertex": 80,
         "subsample": 0.0,
-        "batch_walks": 8,  # Every pair pulls on the tree's root, which overshoots in larger blocks.
+        "batch_walks": 16,
         "optimizer": "sgd",
         "learning_rate": 0.025,
     },

@@ -4,8 +4,10 @@ import dataclasses
 
 import tensorflow as tf
 
+from cplsh_tf.settings import Settings
+
 # In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
-_LONGEST_STEP = 300
+_LONGEST_STEP = {"negative_sampling": 300, "hierarchical_softmax": 30}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +17,12 @@ class RowOptimizer:
     adaptive: bool
     learning_rate: float
     steps: int | None
+    longest_step: float  # Of a row, under SGD.
+
+    @classmethod
+    def of(cls, settings: Settings) -> "RowOptimizer":
+        rate, steps = settings.learning_rate, settings.steps if settings.decay else None
+        return cls(settings.optimizer == "adagrad", rate, steps, _LONGEST_STEP[settings.objective] * rate)
 
     def rate(self, step: tf.Tensor) -> tf.Tensor:
         if self.steps is None:
@@ -24,6 +32,6 @@ class RowOptimizer:
     def change(self, gradient: tf.Tensor, squares: tf.Tensor, rate: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """What to add to the rows `[count, dim]`, and to their sums of squared gradients `[count]`."""
         if not self.adaptive:
-            return tf.clip_by_norm(gradient * -rate, _LONGEST_STEP * self.learning_rate, -1), tf.zeros_like(squares)
+            return tf.clip_by_norm(gradient * -rate, self.longest_step, -1), tf.zeros_like(squares)
         added = tf.reduce_mean(gradient * gradient, -1)
         return gradient * (-rate * tf.math.rsqrt(squares + added + 1e-12))[:, None], added

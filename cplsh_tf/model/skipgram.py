@@ -33,9 +33,7 @@ class SkipGram(keras.Model):
         )
         self.bias = Table(1, 1, _BIAS_PACE, "zeros") if settings.cosine_scale else None
         self.steps_done = self.add_weight(shape=(), dtype="int64", initializer="zeros", trainable=False, name="steps")
-        self.rule = RowOptimizer(
-            settings.optimizer == "adagrad", settings.learning_rate, settings.steps if settings.decay else None
-        )
+        self.rule = RowOptimizer.of(settings)
         self.mean_loss = keras.metrics.Mean(name="loss")
         self.built = True
 

@@ -39,7 +39,7 @@ def draft_vectors(
         return summed.numpy()
 
     with console.stage("Encoding", count, "vertices") as bar:
-        return drafts, np.sum(map_blocks(store, count, bar), 0, np.float64) / count
+        return drafts, np.array(map_blocks(store, count, bar), np.float64).sum(0) / count
 
 
 def average(drafts: Mapping[str, Slabs], adjacency: sp.csr_matrix, undirected: sp.csr_matrix, hops: int) -> None:
@@ -72,5 +72,5 @@ def write_catalogue(
         return tf.reduce_sum(block["embedding"], 0).numpy()
 
     with console.stage("Writing the catalogue", count, "vertices") as bar:
-        total = np.sum(map_blocks(store, count, bar), 0, np.float64)
+        total = np.array(map_blocks(store, count, bar), np.float64).sum(0)
     np.save(path / "mean_embedding.npy", (total / count).astype(np.float32))

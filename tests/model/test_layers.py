@@ -24,7 +24,7 @@ def test_a_table_sums_repeated_indexes_before_its_adagrad_step(rows, count, comp
     @tf.function(jit_compile=compiled)
     def step(indexes, gradient):
         means = table(indexes)
-        table.update(indexes, gradient, RowOptimizer(True, 0.1, None), tf.constant(0.1))
+        table.update(indexes, gradient, RowOptimizer(True, 0.1, None, np.inf), tf.constant(0.1))
         return means
 
     np.testing.assert_allclose(step(indexes, gradient), before[indexes].mean(1), atol=1e-6)
