@@ -1,8 +1,10 @@
 """The SavedModel beside plain NumPy, and search beside FAISS: python -m benchmarks.serving ITEMS"""
 
 import multiprocessing
+import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -31,25 +33,25 @@ def in_numpy(weights: dict[str, np.ndarray], settings: cplsh_tf.Settings, conten
     return [np.hstack([link, zero, zero + 1]), np.hstack([link, zero + 1, zero]), embedding]
 
 
-def embedding(model: cplsh_tf.Model, content: np.ndarray) -> None:
+def embedding(model_dir: Path, export: str, content: np.ndarray, onednn: int) -> None:
+    """Whether oneDNN is on by default depends on the processor, so both are timed."""
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = str(onednn)
+    load_tensorflow()
     import tensorflow as tf
 
-    loaded, weights = (
-        tf.saved_model.load(str(model.export(model.folder.path / "encoder", False))),
-        model.stored.weights(),
-    )
+    model = cplsh_tf.Model(model_dir)
+    loaded, weights = tf.saved_model.load(export), model.stored.weights()
     serve = loaded.signatures["serving_default"]
     served, plain = serve(content=tf.constant(content))["embedding"], in_numpy(weights, model.settings, content)[2]
-    print(f"rows that agree with NumPy: {np.isclose(served, plain, atol=1e-4).all(1).mean():.1%}")
+    print(f"oneDNN {onednn}; rows that agree with NumPy: {np.isclose(served, plain, atol=1e-4).all(1).mean():.1%}")
     for rows in (content[:1], content[:_BATCH], content[: 4 * _BATCH], content):
-        repeats = 1000 if len(rows) == 1 else 30
+        repeats = 1000 if len(rows) == 1 else 100
         ours = latencies(lambda rows=rows: serve(content=tf.constant(rows)), repeats)
         theirs = latencies(lambda rows=rows: in_numpy(weights, model.settings, rows), repeats)
         print(f"{len(rows):,} rows: SavedModel {spread(ours)}; NumPy {spread(theirs)}", flush=True)
 
 
 def ranking(export: str, items: int) -> None:
-    """In a process of its own, whose memory is then the export's."""
     load_tensorflow()
     import tensorflow as tf
 
@@ -76,14 +78,23 @@ def search(model: cplsh_tf.Model) -> None:
     print(f"approximate: built in {building:.1f} s, {quick:.2f} s, recall at {_TOP_K} {recall:.3f}", flush=True)
 
 
+def _apart(measure: Callable[..., None], *arguments: object) -> None:
+    """In a process of its own, which loads TensorFlow afresh and whose memory is the export's."""
+    process = multiprocessing.get_context("spawn").Process(target=measure, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(process.exitcode)
+
+
 def main(items: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         inputs = data.graph(Path(scratch), items)
         model = cplsh_tf.train(Path(scratch, "model"), **inputs, export_catalogue=True)
-        embedding(model, np.array(np.load(inputs["content"], mmap_mode="r")[: 16 * _BATCH]))
-        process = multiprocessing.get_context("spawn").Process(target=ranking, args=(str(model.export()), items))
-        process.start()
-        process.join()
+        content = np.array(np.load(inputs["content"], mmap_mode="r")[: 16 * _BATCH])
+        for onednn in (0, 1):
+            _apart(embedding, model.folder.path, str(model.export(Path(scratch, "encoder"), False)), content, onednn)
+        _apart(ranking, str(model.export()), items)
         search(model)
 
 
