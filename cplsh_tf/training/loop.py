@@ -17,6 +17,7 @@ from cplsh_tf.training.strategies import Devices
 _REPORTS, _MOST_STEPS_A_CALL = 60, 200
 _KEPT_REPORTS = 1000
 _SPAN = 2  # Reports over which convergence is judged.
+_PATIENT_STEPS = 5000
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 
 
@@ -69,6 +70,8 @@ def _converged(history: History, settings: Settings, width: int) -> bool:
     # Training first learns to give every pair one score, and may rest long at that loss before it goes on.
     one_score = math.log1p(settings.negatives) + settings.negatives * math.log1p(1 / max(settings.negatives, 1e-9))
     resting = not settings.hierarchical and latest > 0.9 * one_score
+    # Hubs lower that resting loss by an unknown amount, so a short run is never ended in its first third.
+    resting |= history[-1][0] < min(settings.steps / 3, _PATIENT_STEPS)
     return bool(not resting and earlier - latest < settings.tolerance * (losses[0] - latest))
 
 

@@ -102,11 +102,11 @@ def test_the_paper_preset_stops_when_the_loss_has_converged(tmp_path, graph):
 
 
 def test_the_early_plateau_is_not_taken_for_convergence():
-    def stops_at(loss):
-        history = list(enumerate([4.1, 3.0, *[loss] * 6]))
+    def stops_at(loss, reports=40):
+        history = list(enumerate([4.1, 3.0, *[loss] * reports]))
         return _converged(history, paper_job(steps=100).settings, 1)
 
-    assert (stops_at(2.65), stops_at(2.0)) == (False, True)
+    assert (stops_at(2.65), stops_at(2.4, reports=6), stops_at(2.0)) == (False, False, True)
 
 
 def test_word2vec_brings_together_bags_whose_words_keep_company():
