@@ -166,10 +166,10 @@ class Model:
         for pair in pairs:
             items, encoder = aligned(*pair, self.stored), self.stored.encoder
 
-            from cplsh_tf.api.vertices import raw_blocks
+            from cplsh_tf.api.vertices import raw_blocks, raw_inputs
 
-            for rows, raw in raw_blocks(items.content, items.texts, len(items.ids)):
-                vectors = encoder.call(raw)
+            for rows in raw_blocks(items.content, items.texts, len(items.ids)):
+                vectors = encoder.call(raw_inputs(items.content, items.texts, rows))
                 yield Vectors(items.ids[rows], *(vectors[name].numpy() for name in OUTPUTS))
 
 

@@ -1,6 +1,6 @@
 """What the model looks up for each vertex: its features, its buckets and its own row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from cplsh_tf.api.featurizing import as_tensor
 from cplsh_tf.api.neighbours import neighbour_means
 from cplsh_tf.console import Console
 from cplsh_tf.inputs import Content
-from cplsh_tf.model.blockwise import for_rows, row_blocks
+from cplsh_tf.model.blockwise import for_rows, map_blocks, row_blocks
 from cplsh_tf.model.encoder import joined_features
 from cplsh_tf.model.featurizers import Featurizer
 from cplsh_tf.model.hashing import HyperplaneHash
@@ -26,8 +26,8 @@ _BORROWING_HOPS, _BORROWING_NOISE = 8, 0.1
 _TEXT_BYTES = 1 << 18
 
 
-def raw_blocks(content: Content | None, texts: pa.Array | None, count: int) -> Iterator[tuple[slice, dict[str, Any]]]:
-    """Blocks of `count` vertices as the encoder takes them. Those past the content's end have empty rows."""
+def raw_blocks(content: Content | None, texts: pa.Array | None, count: int) -> list[slice]:
+    """Cuts `count` vertices into blocks of a bounded size, none of which spans the content's end."""
     cuts = {0, count, *range(0, count, 8192)}
     if content is not None:
         cuts |= {rows.stop for rows in content_blocks(content)} | set(range(len(content), count, 256))
@@ -35,12 +35,16 @@ def raw_blocks(content: Content | None, texts: pa.Array | None, count: int) -> I
         ends = np.cumsum(pc.binary_length(texts).to_numpy()) // _TEXT_BYTES
         cuts |= set((np.flatnonzero(np.diff(ends)) + 1).tolist())
     ordered = sorted(cuts)
-    for rows in map(slice, ordered, ordered[1:] or [0]):
-        raw = {} if texts is None else {"text": texts[rows]}
-        if content is not None:
-            empty = sp.csr_matrix((rows.stop - rows.start, content.width), dtype=np.float32)
-            raw["content"] = content.rows(rows) if rows.start < len(content) else empty
-        yield rows, {kind: as_tensor(values) for kind, values in raw.items()}
+    return list(map(slice, ordered, ordered[1:] or [0]))
+
+
+def raw_inputs(content: Content | None, texts: pa.Array | None, rows: slice) -> dict[str, Any]:
+    """One of `raw_blocks`, as the encoder takes it. Vertices past the content's end have empty rows."""
+    raw = {} if texts is None else {"text": texts[rows]}
+    if content is not None:
+        empty = sp.csr_matrix((rows.stop - rows.start, content.width), dtype=np.float32)
+        raw["content"] = content.rows(rows) if rows.start < len(content) else empty
+    return {kind: as_tensor(values) for kind, values in raw.items()}
 
 
 def featurize(
@@ -48,10 +52,12 @@ def featurize(
 ) -> np.ndarray:
     """Every vertex's features. Half precision halves the largest array of a run, and training does not notice."""
     features = aligned_empty((count, sum(featurizer.dim for featurizer in featurizers.values())), np.float16)
+
+    def fill(rows: slice) -> None:
+        features[rows] = tf.cast(joined_features(featurizers, raw_inputs(content, texts, rows)), tf.float16)
+
     with console.stage("Featurizing", count, "vertices") as bar:
-        for rows, raw in raw_blocks(content, texts, count):
-            features[rows] = tf.cast(joined_features(featurizers, raw), tf.float16)
-            bar.update(rows.stop - rows.start)
+        map_blocks(fill, raw_blocks(content, texts, count), bar)
     return features
 
 

@@ -1,5 +1,6 @@
 """Running a layer over many rows, a block at a time."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,17 +10,16 @@ from tqdm import tqdm
 
 _BLOCK_ROWS = 4096
 _WORTH_COMPILING = 200_000
-_THREADS = 3  # While one computes, the others read and write.
+_THREADS = min(os.cpu_count() or 1, 8)  # String ops, sparse products and writes each use only one.
 
 
 def row_blocks(count: int, size: int = _BLOCK_ROWS) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def map_blocks(function: Callable[[slice], Any], count: int, bar: tqdm) -> list[Any]:
-    """The result for each block of `count` rows, in order."""
-    blocks, results = row_blocks(count), []
-    threads = ThreadPoolExecutor(_THREADS)
+def map_blocks(function: Callable[[slice], Any], blocks: list[slice], bar: tqdm) -> list[Any]:
+    """The result for each block of rows, in order."""
+    threads, results = ThreadPoolExecutor(_THREADS), []
     try:
         for rows, result in zip(blocks, threads.map(function, blocks), strict=True):
             results.append(result)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,7 @@ import scipy.sparse as sp
 from cplsh_tf.serving.row_files import Slabs
 
 _OWN_SHARE = 0.25
-_PIECE_ROWS = 1 << 12
+_PIECE_SIZE = 1 << 15  # Edges and rows, whose values stay in the cache.
 
 
 class Averager:
@@ -21,8 +22,7 @@ class Averager:
         self._per_edge = np.float32(1 / adjacency.data.mean(dtype=np.float64))
         degree = 1 + adjacency @ np.full(self._size, self._per_edge)
         self._root = np.sqrt(degree)[:, None]
-        cuts = [*range(0, self._size, _PIECE_ROWS), self._size]
-        self._pieces = [(slice(*ends), row_view(adjacency, *ends)) for ends in itertools.pairwise(cuts)]
+        self._pieces = list(_pieces(adjacency))
 
     def apply(self, hops: int, *stacked: Slabs) -> None:
         """In place, on the matrix that `stacked` make from top to bottom. The rows' lengths lose their meaning."""
@@ -45,24 +45,29 @@ class Averager:
         return total
 
     def _hop(self, values: np.ndarray, own: np.ndarray, own_weight: float, result: np.ndarray) -> np.ndarray:
-        def fill(rows: slice, piece: sp.csr_matrix) -> None:
-            mean = piece @ values
+        def fill(rows: slice, neighbours: np.ndarray, summing: sp.csr_matrix) -> None:
+            mean = summing @ values.take(neighbours, 0, mode="clip")
             mean *= self._per_edge
             mean += values[rows]
             mean *= self._root[rows] ** -2
             np.add(mean, own_weight * own[rows], out=result[rows])
 
-        with ThreadPoolExecutor(os.cpu_count()) as threads:  # SciPy's product lets go of the interpreter's lock.
+        with ThreadPoolExecutor(os.cpu_count()) as threads:  # NumPy and SciPy let go of the interpreter's lock.
             list(threads.map(fill, *zip(*self._pieces, strict=True)))
         return result
 
 
-def row_view(matrix: sp.csr_matrix, start: int, stop: int) -> sp.csr_matrix:
-    """`matrix[start:stop]` without a copy."""
-    offsets = matrix.indptr[start : stop + 1]
-    entries, view = (
-        slice(offsets[0], offsets[-1]),
-        sp.csr_matrix((len(offsets) - 1, matrix.shape[1]), dtype=matrix.dtype),
-    )
-    view.data, view.indices, view.indptr = matrix.data[entries], matrix.indices[entries], offsets - offsets[0]
-    return view
+def _pieces(matrix: sp.csr_matrix) -> Iterator[tuple[slice, np.ndarray, sp.csr_matrix]]:
+    """Runs of rows, the neighbour of each of their edges, and the matrix that sums those neighbours' values.
+
+    Taking the values first keeps many reads of memory in flight, where a plain product would wait for each.
+    """
+    work = matrix.indptr + np.arange(len(matrix.indptr))
+    cuts = np.unique(np.r_[np.searchsorted(work, np.arange(0, work[-1], _PIECE_SIZE)), matrix.shape[0]])
+    places = np.arange(np.diff(matrix.indptr[cuts]).max(), dtype=matrix.indices.dtype)
+    for start, stop in itertools.pairwise(cuts.tolist()):
+        offsets = matrix.indptr[start : stop + 1]
+        edges, count = slice(offsets[0], offsets[-1]), offsets[-1] - offsets[0]
+        summing = sp.csr_matrix((stop - start, count), dtype=matrix.dtype)  # The constructor would copy the views.
+        summing.data, summing.indices, summing.indptr = matrix.data[edges], places[:count], offsets - offsets[0]
+        yield slice(start, stop), matrix.indices[edges], summing

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from cplsh_tf.console import Console
-from cplsh_tf.model.blockwise import for_rows, map_blocks
+from cplsh_tf.model.blockwise import for_rows, map_blocks, row_blocks
 from cplsh_tf.model.encoder import Encoder
 from cplsh_tf.model.vectors import unit
 from cplsh_tf.serving.averaging import Averager
@@ -39,7 +39,7 @@ def draft_vectors(
         return summed.numpy()
 
     with console.stage("Encoding", count, "vertices") as bar:
-        return drafts, np.array(map_blocks(store, count, bar), np.float64).sum(0) / count
+        return drafts, np.array(map_blocks(store, row_blocks(count), bar), np.float64).sum(0) / count
 
 
 def average(drafts: Mapping[str, Slabs], adjacency: sp.csr_matrix, undirected: sp.csr_matrix, hops: int) -> None:
@@ -72,5 +72,5 @@ def write_catalogue(
         return tf.reduce_sum(block["embedding"], 0).numpy()
 
     with console.stage("Writing the catalogue", count, "vertices") as bar:
-        total = np.array(map_blocks(store, count, bar), np.float64).sum(0)
+        total = np.array(map_blocks(store, row_blocks(count), bar), np.float64).sum(0)
     np.save(path / "mean_embedding.npy", (total / count).astype(np.float32))

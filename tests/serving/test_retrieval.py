@@ -66,7 +66,7 @@ def test_the_approximate_index_finds_nearly_the_same(tmp_path):
 @pytest.mark.parametrize("hops", [1, 2, 3])
 def test_averaging_in_bands_equals_the_dense_formula(tmp_path, monkeypatch, hops):
     monkeypatch.setattr(row_files, "_BAND_BYTES", 1)
-    monkeypatch.setattr(averaging, "_PIECE_ROWS", 7)
+    monkeypatch.setattr(averaging, "_PIECE_SIZE", 7)
     adjacency = sp.random(30, 30, 0.05, "csr", np.float32, 0)
     adjacency, rows = adjacency + adjacency.T, np.random.default_rng(0).standard_normal((30, 40), np.float32)
     slabs = row_files.Slabs(tmp_path / "rows", 30, 40)
