@@ -71,8 +71,8 @@ def _converged(history: History, settings: Settings, width: int) -> bool:
     one_score = math.log1p(settings.negatives) + settings.negatives * math.log1p(1 / max(settings.negatives, 1e-9))
     resting = not settings.hierarchical and latest > 0.9 * one_score
     # Hubs lower that resting loss by an unknown amount, so a short run is never ended in its first third.
-    resting |= history[-1][0] < min(settings.steps / 3, _PATIENT_STEPS)
-    return bool(not resting and earlier - latest < settings.tolerance * (losses[0] - latest))
+    early = history[-1][0] < min(settings.steps / 3, _PATIENT_STEPS)
+    return bool(not (resting or early) and earlier - latest < settings.tolerance * (losses[0] - latest))
 
 
 def _check_loss(loss: float, step: int, settings: Settings) -> None:
