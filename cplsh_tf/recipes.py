@@ -71,9 +71,10 @@ _BY_PAIRS: dict[str, dict[str, Any]] = {
         "walk_length": 40,
         "walks_per_vertex": 40,
         "negatives_per_walk": 0,
-        "subsample": 2.0,
+        "subsample": 1.0,
         "negatives": 12.0,
-        "learning_rate": 0.25,
+        "optimizer": "sgd",  # Adagrad lets rare vertices learn their few pairs by heart.
+        "learning_rate": 0.25,  # Adagrad's; that of SGD follows the budget.
     },
 }
 _PAPER: dict[str, dict[str, Any]] = {
@@ -96,7 +97,6 @@ _PAPER: dict[str, dict[str, Any]] = {
         "walks_per_vertex": 80,
         "subsample": 0.0,
         "batch_walks": 16,
-        "optimizer": "sgd",
         "learning_rate": 0.025,
     },
 }
@@ -128,8 +128,17 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
     elif "walks_per_vertex" in given:
         chosen.pop("steps", None)
     settings = _with_budget(Settings(**chosen | dict(given)), census, "walks_per_vertex" in given, given)
+    if (asked.row.pairs, asked.preset, settings.optimizer) == ("window", "default", "sgd"):
+        rate = given.get("learning_rate", _window_rate(settings, census))
+        settings = dataclasses.replace(settings, learning_rate=rate)
     _check(settings, census, hashes)
     return settings
+
+
+def _window_rate(settings: Settings, census: Census) -> float:
+    """The more often a vertex is met, the less each meeting should move it. A stream's length is not known."""
+    visits = settings.steps * settings.batch_walks * settings.walk_length / census.vertices
+    return 0.025 if settings.max_vertices else min(0.05, 0.75 / math.sqrt(visits))
 
 
 def _hash_bits(census: Census) -> int:

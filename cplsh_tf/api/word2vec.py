@@ -30,6 +30,7 @@ def word_vectors(bags: sp.csr_matrix, settings: Settings, console: Console) -> n
         "window": 1_000_000,  # So wide that every pair counts in full.
         "subsample": 0.0,
         "negatives": 5.0,
+        "optimizer": "adagrad",
         "learning_rate": 0.15,
         "batch_walks": _BATCH,
         "steps": int(np.clip(_PASSES * bags.nnz / (_DRAWN * _BATCH), *_STEPS)),

@@ -7,7 +7,7 @@ import tensorflow as tf
 from cplsh_tf.settings import Settings
 
 # In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
-_LONGEST_STEP = {"negative_sampling": 300, "hierarchical_softmax": 30}
+_LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +22,7 @@ class RowOptimizer:
     @classmethod
     def of(cls, settings: Settings) -> "RowOptimizer":
         rate, steps = settings.learning_rate, settings.steps if settings.decay else None
-        return cls(settings.optimizer == "adagrad", rate, steps, _LONGEST_STEP[settings.objective] * rate)
+        return cls(settings.optimizer == "adagrad", rate, steps, _LONGEST_STEP[settings.row.pairs] * rate)
 
     def rate(self, step: tf.Tensor) -> tf.Tensor:
         if self.steps is None:

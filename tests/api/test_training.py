@@ -152,6 +152,14 @@ def test_the_budget_covers_all_of_the_users_walks():
         assert settings.steps * settings.batch_walks >= 10**7
 
 
+def test_deepwalks_rate_falls_with_the_budget_unless_it_is_given():
+    def rate(**given):
+        return resolve({"method": "deepwalk"} | given, Census(10_000, 50_000)).learning_rate
+
+    assert rate(walks_per_vertex=20) == pytest.approx(2 * rate(walks_per_vertex=80), rel=0.01)
+    assert (rate(walks_per_vertex=1), rate(learning_rate=0.3), rate(preset="paper")) == (0.05, 0.3, 0.025)
+
+
 def test_a_stream_past_its_bound_is_refused(tmp_path):
     with pytest.raises(cplsh_tf.InputError, match="--max_vertices=50"):
         fit(tmp_path, walks=own_walks(), method="deepwalk", max_vertices=50)
