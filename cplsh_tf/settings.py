@@ -50,7 +50,7 @@ class Settings(Options):
 
     featurizer: str = option("svd", "How content becomes features.", choices=("svd", "word2vec"))
     content_dim: int = option(None, "Features from each kind of content.", low=1, high=8192)
-    centre: bool = option(True, "Centre the features before hashing.")
+    centre: bool = option(True, "Centre the features before hashing, and default DeepWalk's vectors.")
     hash_tables: int = option(None, "Buckets that a vertex lies in (m); 0 for none.", low=0, high=4096)
     hash_bits: int = option(None, "Hyperplanes of each hash table (k).", low=1, high=62)
     hash_directions: int = option(None, "Hash this many of the directions that neighbours share; 0 for all.", low=0)
@@ -100,6 +100,12 @@ class Settings(Options):
     @property
     def hierarchical(self) -> bool:
         return self.objective == "hierarchical_softmax"
+
+    @property
+    def centred_vector(self) -> bool:
+        """DeepWalk's rows share a large offset, which would swamp the product of two of them."""
+        plain = not (self.cosine_scale or self.hops)
+        return self.centre and plain and (self.method, self.preset) == ("deepwalk", "default")
 
     @property
     def popularity_columns(self) -> int:

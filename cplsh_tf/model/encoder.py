@@ -79,6 +79,8 @@ class Encoder(keras.layers.Layer):
     def finish(self, drafts: Mapping[str, tf.Tensor], priors: tf.Tensor) -> dict[str, tf.Tensor]:
         """Adds the priors `[batch, 3]`: how readily a vertex links out, is linked to, and is chosen in a shop."""
         settings = self.settings
+        if settings.centred_vector:
+            drafts = {name: rows - self.origin.value for name, rows in drafts.items()}
         links = {"source": drafts["source"], "target": drafts.get("target", drafts["source"])}
         plain = drafts["embedding"] - self.origin.value if settings.cosine_scale else drafts["embedding"]
         embedding = strictly_unit(plain)

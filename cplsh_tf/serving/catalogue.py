@@ -21,13 +21,13 @@ _LINK_HOPS = 2  # Links are local: further hops help classes, and blur these.
 def draft_vectors(
     encoder: Encoder, per_vertex: Mapping[str, np.ndarray], scratch: Path, console: Console
 ) -> tuple[dict[str, Slabs], np.ndarray]:
-    """Each vertex's `Encoder.drafts`, on disk, and the mean of the unit embeddings."""
+    """Each vertex's `Encoder.drafts`, on disk, and the mean of the embeddings."""
     count = len(next(iter(per_vertex.values())))
 
     def encode(inputs: dict[str, tf.Tensor]) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         widened = {"features": tf.cast(inputs["features"], tf.float32)} if "features" in inputs else {}
         block = encoder.drafts(inputs | widened)
-        return block, tf.reduce_sum(unit(block["embedding"]), 0)
+        return block, tf.reduce_sum(block["embedding"], 0)
 
     run = for_rows(count, encode)
     drafts = {name: Slabs(scratch / name, count, columns) for name, columns in encoder.draft_columns().items()}

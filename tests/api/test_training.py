@@ -160,6 +160,13 @@ def test_deepwalks_rate_falls_with_the_budget_unless_it_is_given():
     assert (rate(walks_per_vertex=1), rate(learning_rate=0.3), rate(preset="paper")) == (0.05, 0.3, 0.025)
 
 
+def test_deepwalks_centred_vector_scores_links(tmp_path, graph):
+    edges, _, group = graph
+    vectors = fit(tmp_path, edges=edges, method="deepwalk", walks_per_vertex=8).embed(range(240))
+    scores = vectors.source @ vectors.target.T
+    assert np.mean((scores > 0) == (group[:, None] == group)) > 0.95
+
+
 def test_a_stream_past_its_bound_is_refused(tmp_path):
     with pytest.raises(cplsh_tf.InputError, match="--max_vertices=50"):
         fit(tmp_path, walks=own_walks(), method="deepwalk", max_vertices=50)

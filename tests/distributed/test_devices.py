@@ -39,7 +39,7 @@ def test_the_compiled_step_gives_the_same_updates(graph, given):
             {"loss": loss.numpy()} | {name: weight.numpy() - start[name] for name, weight in weights.items()}
         )
     for name, change in results[0].items():
-        assert change.any(), name
+        assert change.any() != (name.endswith("squares") and job.settings.optimizer == "sgd"), name
         np.testing.assert_allclose(results[1][name], change, rtol=1e-3, atol=1e-4, err_msg=name)
 
 
