@@ -83,7 +83,8 @@ class WalkBlocks:
         else:  # Walks meet a vertex in step with its visits; this corrects that to the wanted power, if it is known.
             shares = tf.cast(mask, tf.float32)
             shares *= 1 if self._as_negative is None else tf.gather(self._as_negative, vertices)
-            block["as_negative"] = shares / tf.reduce_mean(shares)
+            real = tf.reduce_mean(block["mask"][:, 0])  # A stream's last block is padded with empty walks.
+            block["as_negative"] = shares * (real / tf.reduce_mean(shares))
         block |= {"vertices": vertices} | {
             name: tf.gather(values, vertices) for name, values in self._per_vertex.items()
         }

@@ -53,4 +53,6 @@ class StreamedWalks:
             return tf.reshape(tf.pad(rows, [[0, shape[0] - tf.shape(rows)[0]], [0, 0]], constant_values=-1), shape)
 
         rows = tf.data.Dataset.from_generator(self._rows, output_signature=tf.TensorSpec([None, shape[1]], tf.int32))
-        return rows.unbatch().batch(shape[0]).map(without_autograph(fill))
+        # Walks that arrive together are often alike, and would make poor negatives for each other.
+        rows = rows.unbatch().shuffle(_SHUFFLED, self._settings.seed + 1)
+        return rows.batch(shape[0]).map(without_autograph(fill))

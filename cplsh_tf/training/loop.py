@@ -17,6 +17,7 @@ from cplsh_tf.training.strategies import Devices
 _REPORTS, _MOST_STEPS_A_CALL = 60, 200
 _KEPT_REPORTS = 1000
 _SPAN = 2  # Reports over which convergence is judged.
+_STREAM_SPAN = 50  # A stream reports each block, and one odd block is no divergence.
 _PATIENT_STEPS = 5000
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 
@@ -49,9 +50,9 @@ def run_steps(
                 if endless:
                     break
                 raise
-            _check_loss(loss, done, settings)
             done += count
             history.append((done, loss))
+            _check_loss(history[-_STREAM_SPAN if endless else -1 :], settings)
             bar.set_postfix_str(f"loss {loss:.3f} at step {done:,}", refresh=False)
             bar.update(count)
             if checkpoint and time.monotonic() - saved_at >= checkpoint_seconds:
@@ -75,7 +76,8 @@ def _converged(history: History, settings: Settings, width: int) -> bool:
     return bool(not (resting or early) and earlier - latest < settings.tolerance * (losses[0] - latest))
 
 
-def _check_loss(loss: float, step: int, settings: Settings) -> None:
+def _check_loss(latest: History, settings: Settings) -> None:
+    step, loss = latest[-1][0], np.mean([loss for _, loss in latest])
     guesses = 30 if settings.hierarchical else 1 + settings.negatives
     if not loss < guesses * (_WILD_LOSS + settings.cosine_scale):
         raise diverged(settings, f"the loss was {loss:.3g} after step {step:,}")

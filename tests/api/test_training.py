@@ -167,6 +167,12 @@ def test_deepwalks_centred_vector_scores_links(tmp_path, graph):
     assert np.mean((scores > 0) == (group[:, None] == group)) > 0.8  # Uncentred, every score is positive.
 
 
+def test_a_stream_may_end_in_a_block_that_is_nearly_empty(tmp_path):
+    walks = np.random.default_rng(0).integers(1000, size=(2 * 256 + 2, 40)).tolist()
+    history = fit(tmp_path, walks=iter(walks), method="deepwalk", max_vertices=1000).stored.manifest.history
+    assert len(history) == 3 and history[-1][1] < 2 * history[0][1]
+
+
 def test_a_stream_past_its_bound_is_refused(tmp_path):
     with pytest.raises(cplsh_tf.InputError, match="--max_vertices=50"):
         fit(tmp_path, walks=own_walks(), method="deepwalk", max_vertices=50)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import cplsh_tf
 from cplsh_tf.recipes import Census, resolve
 from cplsh_tf.sampling.draws import Share
+from cplsh_tf.sampling.sequences import StreamedWalks
 from tests.checks import assert_follows_weights
 
 
@@ -88,3 +89,11 @@ def test_subsampling_takes_a_hub_less_often_as_a_source():
     sources = np.take_along_axis(block["vertices"].numpy(), block["sources"].numpy(), 1)
     assert (sources > 0).sum() > 0.98 * (block["vertices"].numpy() > 0).sum()
     assert (sources == 0).mean() < 0.1
+
+
+def test_a_sorted_stream_is_mixed_so_that_alike_walks_are_not_each_others_negatives():
+    rows = np.repeat(np.arange(100, dtype=np.int32), 40).reshape(-1, 2)  # Twenty walks from each vertex in turn.
+    stream = StreamedWalks(lambda: iter([rows]), cplsh_tf.Settings(batch_walks=100, walk_length=2))
+    starts = np.concatenate(list(stream.batches(0, Share())))[:, 0]
+    np.testing.assert_array_equal(np.sort(starts), rows[:, 0])
+    assert np.mean(starts[::2] == starts[1::2]) < 0.05
