@@ -71,7 +71,7 @@ _BY_PAIRS: dict[str, dict[str, Any]] = {
         "walk_length": 40,
         "walks_per_vertex": 40,
         "negatives_per_walk": 0,
-        "subsample": 1.0,
+        "subsample": 1.5,
         "negatives": 12.0,
         "optimizer": "sgd",  # Adagrad lets rare vertices learn their few pairs by heart.
         "learning_rate": 0.25,  # Adagrad's; that of SGD follows the budget.
@@ -195,6 +195,8 @@ def _with_budget(settings: Settings, census: Census, exact: bool, given: Mapping
             while batch > 8 and walks < _LEAST_STEPS * batch:
                 batch //= 2
         steps = math.ceil(walks / batch)
+    if not (settings.negatives_per_walk or settings.hierarchical):
+        batch += batch % 2  # Walks go in twos, each as the other's negatives.
     pool = math.gcd(settings.negative_pool, batch) if settings.negative_pool < batch else batch
     return dataclasses.replace(settings, batch_walks=batch, steps=steps, negative_pool=pool)
 

@@ -81,7 +81,7 @@ class Settings(Options):
     objective: str = option(None, "The loss.", choices=("negative_sampling", "hierarchical_softmax"))
     negatives: float = option(None, "Negative pairs for each positive one.", low=0, high=1e4)
     negative_power: float = option(None, "Negatives are drawn in step with visits to this power.", low=0, high=2)
-    negatives_per_walk: int = option(None, "Negatives drawn with each walk; 0 borrows the next walk.", low=0, high=1000)
+    negatives_per_walk: int = option(None, "Negatives drawn with each walk; 0 borrows another walk.", low=0, high=1000)
     negative_pool: int = option(None, "Walks that share their negatives.", low=1)
     optimizer: str = option(None, "The row-wise update rule.", choices=("adagrad", "sgd"))
     learning_rate: float = option(None, "The first step's rate.", low=0, high=1e30)
@@ -131,7 +131,7 @@ class RunOptions(Options):
         choices=("auto", "one_device", "mirrored", "tpu", "multi_worker", "parameter_server"),
     )
     tpu: str | None = option(None, "The TPU's name or address, or local, for --strategy=tpu.")
-    xla: bool | None = option(None, "Compile the step with XLA. Default: on an accelerator.")
+    xla: bool | None = option(None, "Compile the step with XLA. Default: on an accelerator, or for a long run.")
     checkpoint_seconds: float = option(60.0, "Time between checkpoints.", low=0)
     export: bool = option(True, "Write a SavedModel.")
     export_dir: str | None = option(None, "Publish the next SavedModel version here. Default: MODEL_DIR/export.")

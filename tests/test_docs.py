@@ -27,7 +27,8 @@ def test_the_documented_commands_parse(monkeypatch):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for file, heading in re.findall(r"\]\((?!http)([^)#]+)(?:#([\w-]+))?\)", page.read_text()):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for file, heading in re.findall(r"\]\((?!http)([^)#]+)(?:#([\w-]+))?\)", prose):
             assert (page.parent / file).exists(), (page.name, file)
             if heading:
                 headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)

@@ -29,7 +29,6 @@ def negative_sampling_loss(
     negatives_per_pair: float,
     pool: int,
     bias: tf.Tensor | None = None,
-    negative_weights: tf.Tensor | None = None,
 ) -> tf.Tensor:
     """The summed skip-gram loss of a block of walks.
 
@@ -41,7 +40,6 @@ def negative_sampling_loss(
       negatives_per_pair: The negatives of a source weigh this many times its positives.
       pool: This many walks in a row share their negatives.
       bias: Added to every score.
-      negative_weights: `[walks, drawn]`, with a mean of 1.
     """
     dim, pools = sources.shape[-1], tf.maximum(tf.shape(sources)[0] // pool, 1)
     positive = tf.matmul(sources, targets, transpose_b=True)
@@ -52,9 +50,31 @@ def negative_sampling_loss(
         positive, negative = positive + bias, negative + bias
     share = negatives_per_pair / tf.cast(tf.shape(negative)[-1], tf.float32)
     against = tf.reshape(tf.reduce_sum(weights, -1) * share, [pools, -1, 1])
-    if negative_weights is not None:
-        against *= tf.reshape(negative_weights, [pools, 1, -1])
     return _logistic_loss(positive, weights, 1) + _logistic_loss(negative, against, 0)
+
+
+def paired_walks_loss(
+    sources: tf.Tensor,
+    targets: tf.Tensor,
+    weights: tf.Tensor,
+    negatives_per_pair: float,
+    as_negative: tf.Tensor,
+    bias: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """`negative_sampling_loss` where walks go in twos, each as the other's negatives, so one product scores both.
+
+    `as_negative`, `[walks, length]` with a mean of 1, is how much each target counts as a negative.
+    """
+    (_, count, length), dim = weights.shape, sources.shape[-1]
+    scores = tf.matmul(
+        tf.reshape(sources, [-1, 2 * count, dim]), tf.reshape(targets, [-1, 2 * length, dim]), transpose_b=True
+    )
+    same_walk = np.kron(np.eye(2), np.ones((count, length))).astype(np.float32)
+    positive = tf.reshape(weights, [-1, 2 * count, length])
+    against = tf.reduce_sum(positive, -1, keepdims=True) * (negatives_per_pair / length)
+    negative = against * tf.reshape(as_negative, [-1, 1, 2 * length])
+    both = tf.where(same_walk > 0, tf.concat([positive, positive], -1), negative)
+    return _logistic_loss((scores if bias is None else scores + bias) * (2 * same_walk - 1), both, 1)
 
 
 def hierarchical_softmax_loss(sources: tf.Tensor, nodes: tf.Tensor, turns: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from cplsh_tf.model.objectives import hierarchical_softmax_loss, negative_sampling_loss, pair_weights
+from cplsh_tf.model.objectives import hierarchical_softmax_loss, negative_sampling_loss, pair_weights, paired_walks_loss
 from cplsh_tf.model.optimizer import RowOptimizer
 from cplsh_tf.model.tables import Table
 from cplsh_tf.model.towers import Inputs, Read, Sizes, Tower, plain_read
@@ -49,15 +49,18 @@ class SkipGram(keras.Model):
             sources = self._source_vectors(block, read)
             nodes = read(self.tree, block["nodes"][..., None])
             return hierarchical_softmax_loss(sources, nodes, block["turns"], weights), tf.reduce_sum(weights)
-        ends = self._scaled((self.target or self.source).vectors(block, read))
-        if "as_negative" in block:  # The next walk costs no lookup, and its pushes on a row cancel much of the noise.
-            targets, negatives, pool, shares = ends, tf.roll(ends, 1, 0), 1, tf.roll(block["as_negative"], 1, 0)
-        else:
-            targets, negatives = tf.split(ends, [length, block["vertices"].shape[1] - length], 1)
-            pool, shares = settings.negative_pool, None
+        targets = self._scaled((self.target or self.source).vectors(block, read))
+        drawn = block["vertices"].shape[1] - length
+        if drawn:
+            targets, negatives = tf.split(targets, [length, drawn], 1)
         sources = self._source_vectors(block, read) if self.target else self._at_sources(block, targets)
         bias = read(self.bias, None)[0, 0] if self.bias else None
-        loss = negative_sampling_loss(sources, targets, negatives, weights, settings.negatives, pool, bias, shares)
+        if drawn:
+            loss = negative_sampling_loss(
+                sources, targets, negatives, weights, settings.negatives, settings.negative_pool, bias
+            )
+        else:  # Another walk costs no lookup, and its pushes on a row cancel much of the noise.
+            loss = paired_walks_loss(sources, targets, weights, settings.negatives, block["as_negative"], bias)
         return loss, tf.reduce_sum(weights)
 
     def step(self, block: Inputs) -> tuple[tf.Tensor, tf.Tensor]:

@@ -38,7 +38,9 @@ class Table(keras.layers.Layer):
         else:
             # Reading a table whole would copy it, so first take the rows in use.
             used, place = tf.unique(flat)
-            means = tf.sparse.segment_mean(_take_rows(self.table.value, used), place, tf.range(tf.size(flat)) // count)
+            place = tf.abs(place)  # Or Grappler would spot the pattern, and put the whole read back.
+            mean_of = tf.truncatediv(tf.range(tf.size(flat)), count)
+            means = tf.sparse.segment_mean(_take_rows(self.table.value, used), place, mean_of)
         return tf.reshape(means, tf.concat([tf.shape(indexes)[:-1], [self.dim]], 0))
 
     def serve(self, indexes: tf.Tensor) -> tf.Tensor:
@@ -83,6 +85,9 @@ class Table(keras.layers.Layer):
         places = flat.shape[0]
         if places is None or self.rows <= places:
             return tf.range(self.rows), tf.math.unsorted_segment_sum(shares, flat, self.rows)
+        if self.rows <= places * self.dim:  # A number for each row costs less than the gradient does, and saves a sort.
+            last_place = tf.math.unsorted_segment_max(tf.range(places), flat, self.rows)
+            return flat, tf.math.unsorted_segment_sum(shares, tf.gather(last_place, flat), places)
         order = tf.argsort(flat)
         ordered = tf.gather(flat, order)
         place = tf.cumsum(tf.concat([[0], tf.cast(ordered[1:] != ordered[:-1], tf.int32)], 0))
@@ -109,7 +114,7 @@ def _sum_repeats(indexes: tf.Tensor, gradient: tf.Tensor) -> tuple[tf.Tensor, tf
     # The lookup transposed: twice as fast as the stock gradient of a segment mean, sort included.
     ordered, order = tf.math.top_k(flat, tf.size(flat))
     used, place = tf.unique(ordered)
-    return used, tf.sparse.segment_sum(gradient / count, order // count, place)
+    return used, tf.sparse.segment_sum(gradient / count, tf.truncatediv(order, count), place)
 
 
 def _take_rows(variable: Any, rows: tf.Tensor) -> tf.Tensor:

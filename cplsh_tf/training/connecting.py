@@ -30,7 +30,9 @@ def connect(options: RunOptions, task: Task | None, console: Console) -> Devices
     alone = strategy.num_replicas_in_sync == 1
     if options.xla and not alone:
         raise InputError("--xla cannot compile a step in which devices exchange gradients; add --strategy=one_device")
-    return Devices(strategy, bool(gpus) and alone if options.xla is None else options.xla)
+    if options.xla is None and (gpus or not alone):
+        return Devices(strategy, xla=alone)
+    return Devices(strategy, options.xla)
 
 
 def _tpu_strategy(name: str) -> tf.distribute.Strategy:

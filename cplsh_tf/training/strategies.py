@@ -13,6 +13,8 @@ from cplsh_tf.training.checkpoints import History
 # Trains on that many blocks, a multiple of `Devices.width`, and returns the mean loss of a pair.
 Stepper = Callable[[int], float]
 
+_STEPS_WORTH_COMPILING = 2000  # On a CPU, XLA takes a second and then saves up to half of each step.
+
 
 class Devices:
     """One device, or replicas that keep in step.
@@ -20,7 +22,8 @@ class Devices:
     Progress is counted in blocks, so that the budget, the rate and a checkpoint mean the same on any devices.
     """
 
-    def __init__(self, strategy: tf.distribute.Strategy, xla: bool = False, is_chief: bool = True) -> None:
+    def __init__(self, strategy: tf.distribute.Strategy, xla: bool | None = False, is_chief: bool = True) -> None:
+        """With `xla` None, a long run is compiled."""
         self.strategy, self.xla, self.is_chief = strategy, xla, is_chief
         self.share = Share()  # This process's walks.
 
@@ -58,7 +61,7 @@ class Devices:
                 model.steps_done.value.assign_add(others, read_value=False)
             return results
 
-        if self.xla:
+        if self.xla or (self.xla is None and model.settings.steps >= _STEPS_WORTH_COMPILING):
             step = tf.function(step, jit_compile=True, autograph=False)
 
         def deal(iterator: tf.data.Iterator) -> object:

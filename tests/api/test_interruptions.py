@@ -43,6 +43,14 @@ def visible(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.glob("[ev]*/[0-9]*"))
 
 
+def assert_as_if_unbroken(folder, words):
+    assert run([*words, f"--model_dir={folder.with_name('unbroken')}", "--noexport"]) == 0
+    resumed, unbroken = cplsh_tf.Model(folder), cplsh_tf.Model(folder.with_name("unbroken"))
+    assert resumed.stored.manifest.history == unbroken.stored.manifest.history
+    for name in OUTPUTS:
+        np.testing.assert_array_equal(getattr(resumed.embed(), name), getattr(unbroken.embed(), name))
+
+
 def test_a_run_survives_every_kind_of_stop_and_ends_bit_for_bit_the_same(tmp_path, words, capsys):
     folder = tmp_path / "broken"
     checkpoint, command = folder / ".cplsh-work/checkpoint.npz", [*words, f"--model_dir={folder}"]
@@ -81,11 +89,18 @@ def test_a_run_survives_every_kind_of_stop_and_ends_bit_for_bit_the_same(tmp_pat
     assert all(line[:1].isalpha() and "WARNING" not in line and ".cc:" not in line for line in errors.splitlines())
     assert not list(folder.glob("*/.partial-*"))
 
-    assert run([*words, f"--model_dir={tmp_path}/unbroken", "--noexport"]) == 0
-    resumed, unbroken = cplsh_tf.Model(folder), cplsh_tf.Model(tmp_path / "unbroken")
-    assert resumed.stored.manifest.history == unbroken.stored.manifest.history
-    for name in OUTPUTS:
-        np.testing.assert_array_equal(getattr(resumed.embed(), name), getattr(unbroken.embed(), name))
+    assert_as_if_unbroken(folder, words)
+
+
+def test_a_compiled_run_resumes_bit_for_bit_too(tmp_path, words, capsys):
+    folder, words = tmp_path / "broken", [*words, "--xla", "--noexport"]
+    process = start([*words, f"--model_dir={folder}"])
+    wait_for(process, changed_from_now(folder / ".cplsh-work/checkpoint.npz"))
+    process.kill()
+    process.communicate()
+    assert run([*words, f"--model_dir={folder}"]) == 0
+    assert "Resuming from step" in capsys.readouterr().err
+    assert_as_if_unbroken(folder, words)
 
 
 def test_a_killed_update_leaves_the_last_model_and_can_be_repeated(tmp_path, words):

@@ -20,8 +20,9 @@ from cplsh_tf.training.strategies import Devices
         {"batch_walks": 16},
         {"method": "app", "batch_walks": 4, "walk_length": 4},  # 32 places, in tables of 240 rows.
         {"method": "deepwalk", "objective": "hierarchical_softmax", "batch_walks": 4, "walk_length": 6},
+        {"method": "deepwalk", "batch_walks": 3, "walk_length": 6},
     ],
-    ids=["content", "own rows", "hierarchical softmax"],
+    ids=["content", "own rows", "hierarchical softmax", "an odd batch of paired walks"],
 )
 def test_the_compiled_step_gives_the_same_updates(graph, given):
     content = {} if "method" in given else {"content": graph[1]}
@@ -43,6 +44,13 @@ def test_the_compiled_step_gives_the_same_updates(graph, given):
         np.testing.assert_allclose(results[1][name], change, rtol=1e-3, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.parametrize(("steps", "compiled"), [(100, False), (5000, True)])
+def test_on_a_cpu_only_a_long_run_is_compiled(graph, steps, compiled):
+    job = cplsh_tf.prepare(edges=graph[0], method="deepwalk", dim=4, steps=steps)
+    run = connected().steps(job.model).get_concrete_function(iter(job.dataset()), tf.constant(1))
+    assert ("_XlaMustCompile" in str(run.graph.as_graph_def())) == compiled
+
+
 def connected(**options):
     return connect(cplsh_tf.RunOptions(**options), None, cplsh_tf.Console())
 
@@ -53,7 +61,7 @@ def resolver():
         yield resolver
 
 
-@pytest.mark.parametrize(("gpus", "mirrored", "xla"), [(0, False, False), (1, False, True), (2, True, False)])
+@pytest.mark.parametrize(("gpus", "mirrored", "xla"), [(0, False, None), (1, False, True), (2, True, False)])
 def test_auto_takes_the_gpus_and_looks_for_no_tpu(monkeypatch, resolver, gpus, mirrored, xla):
     found = [tf.config.LogicalDevice(f"GPU:{at}", "GPU") for at in range(gpus)]
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: found)

@@ -5,16 +5,19 @@ import scipy.sparse as sp
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tensorflow.python.eager.context import collect_graphs
 
 import cplsh_tf
 from cplsh_tf.api.featurizing import as_tensor
+from cplsh_tf.model.objectives import paired_walks_loss
 from cplsh_tf.model.optimizer import RowOptimizer
 from cplsh_tf.model.text import hashed_terms
+from cplsh_tf.training.strategies import Devices
 from tests.checks import OUTPUTS
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize(("rows", "count"), [(5, 1), (5, 3), (400, 3)])
+@pytest.mark.parametrize(("rows", "count"), [(5, 1), (5, 3), (100, 3), (400, 3)])
 def test_a_table_sums_repeated_indexes_before_its_adagrad_step(rows, count, compiled):
     rng, table = np.random.default_rng(0), cplsh_tf.Table(rows, 4)
     indexes, gradient = rng.integers(1, 5, (20, count), np.int32), rng.standard_normal((20, 4), np.float32)
@@ -30,6 +33,28 @@ def test_a_table_sums_repeated_indexes_before_its_adagrad_step(rows, count, comp
     np.testing.assert_allclose(step(indexes, gradient), before[indexes].mean(1), atol=1e-6)
     size = np.sqrt((summed**2).mean(1, keepdims=True) + 1e-12)
     np.testing.assert_allclose(table.table.numpy(), before - 0.1 * summed / size, atol=1e-5)
+
+
+def test_a_lookup_is_not_rewritten_to_read_the_whole_table(graph):
+    job = cplsh_tf.prepare(edges=graph[0], content=graph[1], dim=8)
+    take = Devices(tf.distribute.get_strategy()).stepper(job.model, job.blocks(job.settings), 0)
+    with collect_graphs(optimized=True) as graphs:
+        take(1)
+    nodes = {node.name: node for optimized in graphs for node in optimized.node}
+    assert {nodes[node.input[0]].op for node in nodes.values() if node.op == "SparseSegmentMean"} == {"ResourceGather"}
+
+
+def test_paired_walks_are_each_others_negatives():
+    rng = np.random.default_rng(0)
+    sources, targets = rng.standard_normal((4, 2, 8), np.float32), rng.standard_normal((4, 3, 8), np.float32)
+    weights, as_negative = rng.random((4, 2, 3), np.float32), rng.random((4, 3), np.float32)
+    expected = 0
+    for (walk, source, target), weight in np.ndenumerate(weights):
+        vector, other = sources[walk, source], walk ^ 1
+        against = np.mean(as_negative[other] * np.logaddexp(0, targets[other] @ vector - 1))
+        expected += weight * (np.logaddexp(0, 1 - targets[walk, target] @ vector) + 5 * against)
+    loss = paired_walks_loss(*map(tf.constant, (sources, targets, weights)), 5, as_negative, tf.constant(-1.0))
+    assert float(loss) == pytest.approx(expected, rel=1e-5)
 
 
 def test_fit_with_callbacks_and_a_keras_file(tmp_path, graph):
