@@ -23,7 +23,7 @@ def merged(earlier: Stored, news: Corpus, items: Graph | None, fade: float | Non
     for more in (items.ids if items else as_ids([]), news.graph.ids):
         ids = pa.concat_arrays([ids, more.filter(positions(more, ids) < 0)])
     size, rows = len(ids), positions(news.graph.ids, ids)
-    notes.append(f"{size - len(earlier.ids):,} vertices are new")
+    notes.append(f"new vertices: {size - len(earlier.ids):,}")
 
     adjacency, clock, new_clock = earlier.adjacency(), clock_of(earlier), news.demand.clock if news.demand else None
     adjacency.resize(size, size)
@@ -61,7 +61,7 @@ def _texts(earlier: Stored, ids: Ids, items: Graph | None) -> pa.Array | None:
 def retired_after(earlier: Stored, ids: Ids, leaving: Ids) -> tuple[np.ndarray, list[str]]:
     retired, rows = np.pad(earlier.retired, (0, len(ids) - len(earlier.ids))), positions(leaving, ids)
     retired[rows[rows >= 0]] = True
-    notes = [f"{retired.sum():,} vertices are retired"] if retired.any() else []
+    notes = [f"retired vertices: {retired.sum():,}"] if retired.any() else []
     if unknown := leaving.filter(rows < 0).to_pylist():
-        notes.append(f"{len(unknown):,} ids to retire are unknown, such as {unknown[0]!r}")
+        notes.append(f"unknown ids to retire: {len(unknown):,}, such as {unknown[0]!r}")
     return retired, notes

@@ -81,7 +81,7 @@ def _read_news(sources: Sources, options: ReadOptions, earlier: Stored) -> tuple
     if any(run.startswith(f"{links}-") for run in earlier.manifest.runs):
         return _noting(_NO_NEWS, "an earlier update brought these very links, so they were left out"), links
     if clock and events and events.times is not None:
-        if events.times.min() == clock.start:  # The first log again, grown since.
+        if clock.is_overlapped_by(events, events.times):
             later = events.where(events.times > clock.end)
             news = read(Sources(events=later)) if len(later) else _NO_NEWS
             news = _noting(news, f"{len(events) - len(later):,} events that the model already has were left out")

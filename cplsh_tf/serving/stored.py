@@ -34,7 +34,7 @@ class Manifest:
     space: str  # Names the vector space. Updates keep it, and a fresh training makes another.
     runs: list[str]  # Fingerprints of the training and of each update since.
     census: dict[str, Any]
-    clock: dict[str, float] | None  # For a log with times: its end, and the half-lives of edges and of demand.
+    clock: dict[str, Any] | None  # For a log with times: its ends, its last events, and the half-lives.
     history: list[tuple[int, float]]
     notes: list[str]
     drift: float | None = None  # After an update, the mean cosine distance that known vertices moved.

@@ -72,6 +72,17 @@ def test_no_event_counts_twice(folder, shop):
     assert cplsh_tf.Model(folder).stored.retired.sum() == 1
 
 
+def test_a_rolling_window_counts_once_and_late_events_are_kept(folder, shop):
+    def counted(events):
+        return cplsh_tf.update(folder, events=events, steps=0, export=False).stored.array("demand_total").sum()
+
+    log, first, second = sorted(shop[0], key=lambda event: event[2]), news(shop, 1), news(shop, 2)
+    assert counted(log[-2000:] + first) == len(log + first)
+    assert counted(log[-5:] + first + second) == len(log + first + second)
+    late = [("late", item, time) for _, item, time in log[-30:]]
+    assert counted(late + news(shop, 3)[:9]) == len(log + first + second + late) + 9
+
+
 def test_a_title_can_change_and_change_back(folder, shop):
     for title in ("Red whisk", "Blue saddle", "Red whisk"):
         assert cplsh_tf.update(folder, text={"office-3": title}, export=False).titles(["office-3"]) == [title]
