@@ -25,7 +25,9 @@ def write_tensorboard(path: Path, stored: Stored) -> None:
             for step, loss in stored.manifest.history:
                 tf.summary.scalar("loss", loss, step)
         writer.close()
-        np.savetxt(draft / "vectors.tsv", stored.array("embedding")[rows], "%.4f", "\t")
+        # Mapped afresh for each part, or reading ahead would bring most of the catalogue into memory.
+        vectors = np.vstack([stored.array("embedding")[part] for part in np.array_split(rows, 50)])
+        np.savetxt(draft / "vectors.tsv", vectors, "%.4f", "\t")
         # With one column the projector expects no header. The number keeps a spreadsheet from seeing a formula.
         labels = (
             f"{row}: {' '.join(' '.join(parts).split())[:200]}\n" for row, *parts in zip(rows, *columns, strict=True)
