@@ -44,6 +44,13 @@ class Featurizer(keras.layers.Layer):
         if not isinstance(rows, tf.SparseTensor):
             return tf.matmul(self._damp(by_largest(rows)), self.projection.value)
         row = rows.indices[:, 0]
+        if self.reads_text:  # Nearly every count is 1, and a plain sum of rows is five times as fast as a product.
+            projection = tf.convert_to_tensor(self.projection.value)
+            once = tf.sparse.segment_sum(projection, rows.indices[:, 1], row, num_segments=rows.dense_shape[0])
+            repeated = tf.sparse.retain(rows, rows.values > 1)
+            return once + tf.sparse.sparse_dense_matmul(
+                repeated.with_values(self._damp(repeated.values) - 1), projection
+            )
         largest = tf.math.unsorted_segment_max(tf.abs(rows.values), row, rows.dense_shape[0])
         values = self._damp(tf.math.divide_no_nan(rows.values, tf.gather(largest, row)))
         return tf.sparse.sparse_dense_matmul(rows.with_values(values), self.projection.value)

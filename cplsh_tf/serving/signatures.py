@@ -10,6 +10,8 @@ from cplsh_tf.serving.stored import Stored
 
 Outputs = dict[str, tf.Tensor]
 
+_ROWS_WORTH_HALVING, _TITLES_WORTH_HALVING = 256, 32
+
 
 def traced(function: Callable[..., Any], **specs: tuple[list[int | None], tf.DType]) -> Any:
     """A `tf.function` of the named inputs, which it hands on as keywords."""
@@ -19,6 +21,20 @@ def traced(function: Callable[..., Any], **specs: tuple[list[int | None], tf.DTy
 
     signature = [tf.TensorSpec([None, *shape], dtype, name) for name, (shape, dtype) in specs.items()]
     return tf.function(serve, input_signature=signature, autograph=False)
+
+
+def _in_halves(function: Callable[..., Outputs], *inputs: tf.Tensor) -> Outputs:
+    """Most of the encoder's ops keep to one core and wait for each other, so two halves run side by side."""
+    count = tf.shape(inputs[0])[0]
+
+    def halved() -> Outputs:
+        first, second = (
+            function(*(values[rows] for values in inputs)) for rows in (slice(count // 2), slice(count // 2, None))
+        )
+        return {name: tf.concat([first[name], second[name]], 0) for name in first}
+
+    least = _TITLES_WORTH_HALVING if inputs[-1].dtype == tf.string else _ROWS_WORTH_HALVING
+    return tf.cond(count >= least, halved, lambda: function(*inputs))
 
 
 def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
@@ -41,9 +57,10 @@ def functions(stored: Stored, with_catalogue: bool) -> dict[str, Any]:
         for kind, sizes in sorted(stored.raw_inputs.items())
     }
     encoder = stored.encoder
-    embed = found["serving_default"] = traced(lambda **values: encoder.call(values), **raw)
+    embed = traced(lambda **values: encoder.call(values), **raw)
+    found["serving_default"] = traced(lambda **values: _in_halves(embed, *values.values()), **raw)
     if "text" in raw:
-        found["embed_text"] = embed
+        found["embed_text"] = found["serving_default"]
 
     def rank_new(
         footprint: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor, new_id: tf.Tensor, **values: tf.Tensor

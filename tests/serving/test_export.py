@@ -64,6 +64,13 @@ def test_the_export_equals_the_trained_model_on_any_finite_input(graph_model, se
         np.testing.assert_allclose(served[name], getattr(direct, name), atol=1e-5)
 
 
+def test_a_large_batch_gives_the_rows_of_small_ones(served_graph, served_shop, shop):
+    content, titles = np.random.default_rng(0).standard_normal((301, 12), np.float32), list(shop[1].values())[:45]
+    for served, rows in ((served_graph, content), (served_shop, titles)):
+        parts = [served(tf.constant(rows[start : start + 20]))["embedding"] for start in range(0, len(rows), 20)]
+        np.testing.assert_allclose(served(tf.constant(rows))["embedding"], np.vstack(parts), atol=1e-5)
+
+
 def test_the_wrong_width_is_refused_with_both_widths(served_graph):
     with pytest.raises((TypeError, tf.errors.InvalidArgumentError), match=r"(?s)1.*12|12.*1"):
         ask(served_graph, "serving_default", content=np.ones((3, 1), np.float32))
