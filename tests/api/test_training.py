@@ -164,7 +164,7 @@ def test_deepwalks_centred_vector_scores_links(tmp_path, graph):
     edges, _, group = graph
     vectors = fit(tmp_path, edges=edges, method="deepwalk", walks_per_vertex=8).embed(range(240))
     scores = vectors.source @ vectors.target.T
-    assert np.mean((scores > 0) == (group[:, None] == group)) > 0.8  # Uncentred, every score is positive.
+    assert np.mean((scores > 0) == (group[:, None] == group)) > 0.85  # Uncentred, every score is positive.
 
 
 def test_a_stream_may_end_in_a_block_that_is_nearly_empty(tmp_path):

@@ -117,7 +117,7 @@ def test_word2vec_brings_together_bags_whose_words_keep_company():
     job = cplsh_tf.prepare(edges=[(0, 1)], content=bags, preset="paper", featurizer="word2vec", content_dim=8)
     features = job.per_vertex["features"].astype(np.float32)
     share_no_word = (bags @ bags.T).toarray() == 0
-    assert (features @ features.T)[share_no_word & (topic[:, None] == topic)].mean() > 0.3
+    assert (features @ features.T)[share_no_word & (topic[:, None] == topic)].mean() > 0.4
 
 
 @pytest.mark.parametrize("leaves", [2, 3, 37])
