@@ -29,8 +29,9 @@ def joined_features(featurizers: Mapping[str, Featurizer], raw: Mapping[str, Any
 def text_terms(featurizer: Featurizer, text: tf.Tensor, width: int) -> tf.Tensor:
     """`[batch, width]`: each text's known terms, padded with −1."""
     assert featurizer.terms
-    row, term = tf.unstack(featurizer.terms.call(text).indices, axis=1)
-    return term_lists(row, term, featurizer.width, tf.size(text), width)
+    words = featurizer.terms.call(text)
+    row, place = words.pairs()
+    return term_lists(row, tf.gather(words.terms, place), featurizer.width, tf.size(text), width)
 
 
 @keras.saving.register_keras_serializable("cplsh_tf")

@@ -31,11 +31,14 @@ class Featurizer(keras.layers.Layer):
         self.built = True
 
     def call(self, content: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
-        return self.of_rows(self.terms.call(content) if self.terms else content)
+        return self._centred(self._project_text(content)) if self.terms else self.of_rows(content)
 
     def of_rows(self, rows: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
         """The features of a matrix, which for text holds the counts of its terms."""
-        projected = by_largest(self._project(rows))
+        return self._centred(self._project(rows))
+
+    def _centred(self, projected: tf.Tensor) -> tf.Tensor:
+        projected = by_largest(projected)
         squares = squared_lengths(projected)
         centred = projected * inverse_lengths(squares) - self.centre.value
         return centred * (inverse_lengths(squared_lengths(centred)) * tf.sign(squares))
@@ -44,16 +47,22 @@ class Featurizer(keras.layers.Layer):
         if not isinstance(rows, tf.SparseTensor):
             return tf.matmul(self._damp(by_largest(rows)), self.projection.value)
         row = rows.indices[:, 0]
-        if self.reads_text:  # Nearly every count is 1, and a plain sum of rows is five times as fast as a product.
-            projection = tf.convert_to_tensor(self.projection.value)
-            once = tf.sparse.segment_sum(projection, rows.indices[:, 1], row, num_segments=rows.dense_shape[0])
-            repeated = tf.sparse.retain(rows, rows.values > 1)
-            return once + tf.sparse.sparse_dense_matmul(
-                repeated.with_values(self._damp(repeated.values) - 1), projection
-            )
         largest = tf.math.unsorted_segment_max(tf.abs(rows.values), row, rows.dense_shape[0])
         values = self._damp(tf.math.divide_no_nan(rows.values, tf.gather(largest, row)))
         return tf.sparse.sparse_dense_matmul(rows.with_values(values), self.projection.value)
+
+    def _project_text(self, text: tf.Tensor) -> tf.Tensor:
+        """Words share their sums, so only the terms that a text repeats cost a row each."""
+        assert self.terms
+        words, count = self.terms.call(text), tf.size(text, tf.int64)
+        projection = tf.convert_to_tensor(self.projection.value)
+        sums = words.sums(projection, count)
+        if not self.damps:
+            return sums
+        repeats = words.repeats(count, self.width)
+        return sums + tf.sparse.sparse_dense_matmul(
+            repeats.with_values(tf.sqrt(repeats.values) - repeats.values), projection
+        )
 
     def _damp(self, values: tf.Tensor) -> tf.Tensor:
         return tf.sign(values) * tf.sqrt(tf.abs(values)) if self.damps else values

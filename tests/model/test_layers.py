@@ -127,10 +127,13 @@ def test_sparse_and_dense_rows_give_the_same_features(featurized):
 
 def test_a_titles_features_are_those_of_its_dense_counts(shop_graph_model):
     featurizer = shop_graph_model.stored.encoder.featurizers["text"]
-    titles = tf.constant(["", "red tent, red red kettle", "blue whisk", "!"])
-    counts = tf.sparse.to_dense(tf.sparse.reorder(featurizer.terms.call(titles)))
-    assert np.max(counts) > 2
+    titles = tf.constant(["", "red tent, red red kettle", "blue whisk", "!", "tents", "tents tent", "tents"])
+    hashes, row, term = (part.numpy() for part in hashed_terms(titles))
+    counts = np.zeros((len(titles), featurizer.width), np.float32)
+    np.add.at(counts, row, hashes[term, None] == featurizer.terms.vocabulary.numpy())
+    assert counts.max() > 2
     np.testing.assert_allclose(featurizer.call(titles), featurizer.of_rows(counts), atol=1e-5)
+    assert not np.any(featurizer.call(titles[:1]))
 
 
 def terms_of(text):
