@@ -1,5 +1,6 @@
 """Runs the ranker from Python: pads queries into batches of a bounded size, and traces what they need."""
 
+import collections
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ Found = tuple[np.ndarray, np.ndarray]  # Rows and scores, best first.
 
 _MOST_QUERIES, _LEAST_QUERIES = 512, 64
 _SCORES_AT_ONCE, _LOOKUPS_AT_ONCE = 1 << 24, 1 << 16
+_CALLS_WORTH_TRACING, _SCORES_WORTH_TRACING = 6, 1 << 22  # Tracing costs about ten small calls without it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,14 +49,20 @@ class Extras:
 
 
 class Retriever:
-    """`tables` are the scorer's, for the known items. They are shared and not copied, if they can be written."""
+    """`tables` are the scorer's, for the known items. They are shared and not copied, if they can be written.
 
-    def __init__(self, scorer: Scorer, tables: Mapping[str, np.ndarray], retired: np.ndarray) -> None:
-        self.scorer, self._count = scorer, len(retired)
+    The first few small calls of a kind run op by op, unless it `traces_at_once`.
+    """
+
+    def __init__(
+        self, scorer: Scorer, tables: Mapping[str, np.ndarray], retired: np.ndarray, traces_at_once: bool = False
+    ) -> None:
+        self.scorer, self._count, self._traces_at_once = scorer, len(retired), traces_at_once
         with tf.device("CPU:0"):
             self._known = {name: host_tensor(values) for name, values in tables.items()}
             self._retired = tf.constant(retired)
         self._traced: dict[object, Any] = {}
+        self._calls = collections.Counter[object]()
 
     def rank(
         self, asked: Sequence[Asked], extras: Extras | None = None, index: ApproximateSearch | None = None
@@ -132,24 +140,34 @@ class Retriever:
         return Ranker(self.scorer, items, request, self._retired, owners, rules, scores).best()
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        """Traces once for each set of optional inputs, at any sizes but those of the tables' columns."""
+        """Calls are of one kind if they have the same optional inputs."""
+        kind = (function.__name__, *(tuple(part) for part in arguments[1:]))
+        self._calls[kind] += 1
         with tf.device("CPU:0"):
-            tensors = [tf.convert_to_tensor(values) for values in tf.nest.flatten(arguments)]
-            if (key := (function.__name__, *(tuple(part) for part in arguments[1:]))) not in self._traced:
-                form = tf.nest.map_structure(lambda _: 0, arguments)
+            tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
+            if kind not in self._traced and self._is_worth_tracing(kind, arguments[0]):
+                self._traced[kind] = self._trace(function, tensors)
+            traced = self._traced.get(kind)
+            results = function(*tensors) if traced is None else traced(*tf.nest.flatten(tensors))
+            return tf.nest.map_structure(lambda result: result.numpy(), results)
 
-                def flat(*tensors: tf.Tensor) -> Any:
-                    request, new, *rest = tf.nest.pack_sequence_as(form, tensors)
-                    new = {
-                        name: tf.ensure_shape(new[name], [None, *known.shape[1:]])
-                        for name, known in self._known.items()
-                        if new
-                    }
-                    return function(request, new, *rest)
+    def _is_worth_tracing(self, kind: object, request: Request) -> bool:
+        is_large = len(request.count) * self._count >= _SCORES_WORTH_TRACING
+        return self._traces_at_once or is_large or self._calls[kind] > _CALLS_WORTH_TRACING
 
-                specs = [tf.TensorSpec([None] * tensor.shape.rank, tensor.dtype) for tensor in tensors]
-                self._traced[key] = tf.function(flat, autograph=False).get_concrete_function(*specs)
-            return tf.nest.map_structure(lambda result: result.numpy(), self._traced[key](*tensors))
+    def _trace(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        """For the flattened arguments, at any sizes but those of the tables' columns."""
+        form = tf.nest.map_structure(lambda _: 0, arguments)
+
+        def flat(*tensors: tf.Tensor) -> Any:
+            request, new, *rest = tf.nest.pack_sequence_as(form, tensors)
+            new = {
+                name: tf.ensure_shape(new[name], [None, *known.shape[1:]]) for name, known in self._known.items() if new
+            }
+            return function(request, new, *rest)
+
+        specs = [tf.TensorSpec([None] * tensor.shape.rank, tensor.dtype) for tensor in tf.nest.flatten(arguments)]
+        return tf.function(flat, autograph=False).get_concrete_function(*specs)
 
 
 def _padded(lists: Sequence[Any], filler: object, dtype: Any, *columns: int) -> np.ndarray:

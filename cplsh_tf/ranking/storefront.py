@@ -46,6 +46,7 @@ class Storefront:
             raise InputError("this model was trained on shards, and has no catalogue to rank")
         self._stored, self._scorer, self._encoder = stored, scorer, encoder
         self.stock = Stock.of(stored.ids, stored.attributes)
+        self.traces_at_once = False  # For a server, so that no later request waits for it. Set it before the first.
         self._retrievers: dict[object, Retriever] = {}
         self._indexes: dict[str, ApproximateSearch] = {}
 
@@ -177,7 +178,7 @@ class Storefront:
         if decay not in self._retrievers:
             scorer = self._scorer if decay is None else self._mean(decay)
             tables = {name: self._shareable(name) for name in scorer.tables}
-            self._retrievers[decay] = Retriever(scorer, tables, self._stored.retired)
+            self._retrievers[decay] = Retriever(scorer, tables, self._stored.retired, self.traces_at_once)
         return self._retrievers[decay]
 
     def _shareable(self, name: str) -> np.ndarray:

@@ -82,6 +82,7 @@ class Live:
         # Whatever a request may need is read now, since the version may be pruned while it is served.
         _ = model.stored.histories, model.stored.raw_inputs and model.stored.encoder
         model.links(model.ids[:1])
+        model.stored.storefront.traces_at_once = True
         self._warm(Shop(model, model.stored.storefront.stock))
         return model
 
