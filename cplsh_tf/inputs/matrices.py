@@ -36,7 +36,7 @@ def load_matrix(source: Any, variables: tuple[str, ...]) -> Any:
             name = next((name for name in variables if name in held), None)
             if name is None:
                 raise InputError(f"{path}: has no variable {variables[0]!r}, only {', '.join(held) or 'nothing'}")
-            return loadmat(file, variable_names=[name])[name]
+            return loadmat(file, variable_names=[name], spmatrix=True)[name]
 
 
 def as_array(source: Any) -> Any:
