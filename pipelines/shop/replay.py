@@ -16,7 +16,7 @@ from cplsh_tf.inputs import read_events, read_text
 
 DAY = 86_400
 _QUIET = {"export": False, "tensorboard": False}
-_BOT_EVENTS, _FOOTPRINT = 100_000, 20
+_FOOTPRINT = 20
 
 Row = tuple[str, str, float]
 
@@ -32,8 +32,15 @@ class Replay:
 
 
 def replay(
-    log: list[Row], titles: dict[str, str], output: Path, nights: int = 30, scored_days: int = 7, **settings: object
+    log: list[Row],
+    titles: dict[str, str],
+    output: Path,
+    nights: int = 30,
+    scored_days: int = 7,
+    flood: int = 100_000,
+    **settings: object,
 ) -> Replay:
+    """`flood` is the number of the bot's events, and of the spoiled backfill's."""
     by_day: dict[int, list[Row]] = {}
     for row in sorted(log, key=lambda row: row[2]):
         by_day.setdefault(int(row[2] // DAY), []).append(row)
@@ -49,7 +56,7 @@ def replay(
 
     models = {"first": cplsh_tf.train(output / "nightly", events=past, text=described(past), **_QUIET, **settings)}
     model, refused = models["first"], []
-    for rows in _with_accidents(replayed):
+    for rows in _with_accidents(replayed, flood):
         known = set(model.ids.to_pylist())
         try:
             new = {item: title for item, title in described(rows).items() if item not in known}
@@ -62,7 +69,7 @@ def replay(
         "fresh": cplsh_tf.train(output / "fresh", events=clean, text=described(clean), **_QUIET, **settings),
     }
 
-    bad_update, models["spoiled"] = _bad_update(model, later[0], output / "spoiled")
+    bad_update, models["spoiled"] = _bad_update(model, later[0], output / "spoiled", flood)
     footprints, answers = _cases(_flat(later[1:]))
     return Replay(
         cases=len(answers),
@@ -70,7 +77,7 @@ def replay(
         judged=sum(bool(version["gate"]) for version in cplsh_tf.versions(output / "nightly")),
         refused=refused,
         bad_update=bad_update,
-        extra_events=model.stored.event_count - len(clean) - _BOT_EVENTS,
+        extra_events=model.stored.event_count - len(clean) - flood,
     )
 
 
@@ -78,28 +85,28 @@ def _flat(days: list[list[Row]]) -> list[Row]:
     return [row for rows in days for row in rows]
 
 
-def _with_accidents(days: list[list[Row]]) -> list[list[Row]]:
+def _with_accidents(days: list[list[Row]], flood: int) -> list[list[Row]]:
     """One day has a mistyped year and one a bot; one is missed and comes with the next; and one is sent twice."""
     nights = [list(rows) for rows in days]
     stray, bot, missed, repeated = (len(days) * fifth // 5 for fifth in range(1, 5))
     _, item, time = days[stray][0]
     nights[stray].append(("typo", item, time + 365 * DAY))
     items, start = [item for _, item, _ in days[bot]], days[bot][0][2]
-    nights[bot] += [("bot", items[step * 7 % len(items)], start + step / 10) for step in range(_BOT_EVENTS)]
+    nights[bot] += [("bot", items[step * 7 % len(items)], start + step / 10) for step in range(flood)]
     nights[missed + 1] = nights[missed] + nights[missed + 1]
     nights.insert(repeated + 1, days[repeated])
     del nights[missed]
     return nights
 
 
-def _bad_update(model: cplsh_tf.Model, day: list[Row], folder: Path) -> tuple[str | None, cplsh_tf.Model]:
+def _bad_update(model: cplsh_tf.Model, day: list[Row], folder: Path, flood: int) -> tuple[str | None, cplsh_tf.Model]:
     """A good day, with an export whose item column is out of step: in a large backfill, and in the titles.
 
     Returns the gate's message, and the model that `force` then gives.
     """
     model.folder.copy(model.stored, folder)
     rng, ids, start = np.random.default_rng(0), model.ids.to_pylist(), day[0][2] - DAY / 2
-    items = rng.choice(ids, _BOT_EVENTS).tolist()
+    items = rng.choice(ids, flood).tolist()
     events = [(f"backfill-{at // 10}", item, start + at / 10) for at, item in enumerate(items)] + day
     text = dict(zip(ids, rng.permutation(model.titles(ids)).tolist(), strict=True))
     try:

@@ -25,7 +25,7 @@ def test_help_and_vectors_by_id_do_not_import_tensorflow(tmp_path, shop_model):
 import sys
 from cplsh_tf.cli.main import run
 assert not any(run(command) for command in {commands})
-assert not {{"tensorflow", "keras", "sklearn"}} & set(sys.modules)
+assert not {{"tensorflow", "keras", "sklearn", "matplotlib"}} & set(sys.modules)
 """
     assert "--hash_bits" in run_python(code)
 

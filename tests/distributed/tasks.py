@@ -1,12 +1,10 @@
-"""Separate processes for the tests, forked from one that has imported TensorFlow and not yet started it."""
+"""The tasks of a cluster, each in a process of its own."""
 
 import contextlib
 import json
-import multiprocessing
 import os
 import socket
 import sys
-import time
 
 import numpy as np
 import tensorflow as tf
@@ -15,38 +13,12 @@ import cplsh_tf
 from cplsh_tf.cli import main
 from cplsh_tf.model.skipgram import SkipGram
 from cplsh_tf.sampling.blocks import WalkBlocks
-
-PATIENCE = 120
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    ["cplsh_tf.api.publishing", "cplsh_tf.learners.choice", "cplsh_tf.training.distributed.connecting", "pytest"]
-)
+from tests.processes import Process
 
 
-class Process:
-    """Runs a function, with its output in `log`."""
-
+class Task(Process):
     def __init__(self, log, function, *arguments, config=None, cpus=1):
-        self.log = log
-        log.write_text("")
-        self.process = _FORKS.Process(target=_start, args=(log, function, arguments, config, cpus), daemon=True)
-        self.process.start()
-
-    def kill(self):
-        self.process.kill()
-        self.process.join()
-
-    def wait_for(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            assert self.process.is_alive() and time.monotonic() < deadline, self.log.read_text()
-            time.sleep(0.01)
-
-    def output(self, status=0):
-        self.process.join(PATIENCE)
-        text = self.log.read_text()
-        assert self.process.exitcode == status and "Traceback" not in text, text
-        return text
+        super().__init__(log, _start, log, function, arguments, config, cpus)
 
     def traced(self):
         return json.loads(self.log.with_suffix(".json").read_text())
@@ -68,7 +40,7 @@ class Cluster(dict):
     def start(self, job, index=0):
         name, config = f"{job}{index}", {"cluster": self._jobs, "task": {"type": job, "index": index}}
         flags = self._flags + self._own_flags.get(name, [])
-        self[name] = Process(self._folder / f"{name}.log", self._function, flags, config=config)
+        self[name] = Task(self._folder / f"{name}.log", self._function, flags, config=config)
         return self[name]
 
 
@@ -129,10 +101,7 @@ def assert_sparse(traced):
 
 
 def _start(log, function, arguments, config, cpus):
-    with log.open("w") as file:
-        for descriptor in (1, 2):
-            os.dup2(file.fileno(), descriptor)
-    os.chdir(log.parent)
+    os.environ.pop("TF_NUM_INTEROP_THREADS", None)  # Replicas and tasks wait for each other's ops.
     if config:
         os.environ["TF_CONFIG"] = json.dumps(config)
     if cpus > 1:

@@ -11,8 +11,8 @@ import tensorflow as tf
 import cplsh_tf
 from benchmarks.shards import generate_shards
 from cplsh_tf.sampling.draws import Share
-from tests.checks import communities, purity
-from tests.distributed.tasks import Process, assert_sparse, cluster, keras_fit, train, train_with_own_signs, update
+from tests.checks import by_number, communities, purity
+from tests.distributed.tasks import Task, assert_sparse, cluster, keras_fit, train, train_with_own_signs, update
 
 SETTINGS = {"dim": 16, "batch_walks": 8, "negative_pool": 8, "hash_tables": 4, "held_out_edges": 0}
 QUIET = {"export": False, "tensorboard": False}
@@ -60,7 +60,7 @@ def assert_trained_on(model_dir, job, pairs):
 
 def test_mirrored_replicas_share_the_budget_and_sum_sparse_updates(tmp_path, files):
     flags = as_flags(model_dir=tmp_path / "model", strategy="mirrored", steps=40, export=False, **files, **SETTINGS)
-    process = Process(tmp_path / "train.log", train, flags, cpus=2)
+    process = Task(tmp_path / "train.log", train, flags, cpus=2)
     job = cplsh_tf.prepare(steps=40, **files, **SETTINGS)
     assert "at step 40" in process.output()
     assert_sparse(process.traced())
@@ -68,7 +68,7 @@ def test_mirrored_replicas_share_the_budget_and_sum_sparse_updates(tmp_path, fil
 
 
 def test_keras_fit_keeps_mirrored_replicas_equal(tmp_path, files):
-    process = Process(tmp_path / "fit.log", keras_fit, files | {"dim": 16}, cpus=2)
+    process = Task(tmp_path / "fit.log", keras_fit, files | {"dim": 16}, cpus=2)
     process.output()
     assert_sparse(process.traced())
 
@@ -153,10 +153,27 @@ def test_workers_whose_eigenvectors_differ_in_sign_share_one_hash_function(tmp_p
         np.testing.assert_array_equal(found, cplsh_tf.Model(tmp_path / "model").stored.array("buckets"))
 
 
-@pytest.mark.parametrize(
+on_either_cluster = pytest.mark.parametrize(
     ("strategy", "sizes"),
     [("multi_worker", {"chief": 1, "worker": 1}), ("parameter_server", {"chief": 1, "ps": 2, "worker": 1})],
 )
+
+
+@on_either_cluster
+def test_a_graph_is_updated_in_a_cluster(tmp_path, graph, graph_model, strategy, sizes):
+    folder, group = shutil.copytree(graph_model.folder.path, tmp_path / "model"), graph[2]
+    np.savetxt(tmp_path / "new.tsv", [(240, friend) for friend in np.flatnonzero(group == 2)[:10]], "%d")
+    flags = as_flags(model_dir=folder, strategy=strategy, edges="new.tsv", steps=10, **QUIET)
+    with cluster(tmp_path, sizes, flags, update) as tasks:
+        tasks["chief0"].output()
+    model = cplsh_tf.Model(folder)
+    assert (model.version, model.space, model.stored.manifest.history[-1][0]) == (2, graph_model.space, 10)
+    assert 0 < model.stored.manifest.drift < 0.05
+    assert model.stored.weights()["source.own"][model.stored.array("own")[240]].any()
+    assert purity(by_number(model.embed()), np.r_[group, 2], among=[240]) == 1
+
+
+@on_either_cluster
 def test_the_learned_ranker_trains_and_is_updated_in_a_cluster(tmp_path, shop, strategy, sizes):
     (events, titles), folder = shop, tmp_path / "model"
     log = pd.DataFrame(events, columns=["session", "item", "time"])

@@ -1,12 +1,11 @@
 import re
 import shutil
-import subprocess
-import sys
 from html.parser import HTMLParser
 
 import pytest
 
 import cplsh_tf
+from cplsh_tf.cli.main import run
 from cplsh_tf.evaluation.results import Evaluation, Row
 
 
@@ -25,14 +24,7 @@ class Page(HTMLParser):
 
 
 def test_the_page_stands_alone_and_titles_stay_text(titled_model, tmp_path):
-    program = """
-import sys
-from cplsh_tf.cli.main import run
-assert run(["evaluate", "--help"]) == 0 and not {"tensorflow", "sklearn", "matplotlib"} & set(sys.modules)
-assert run(sys.argv[1:]) == 0
-"""
-    flags = [f"--model_dir={titled_model.folder.path}", f"--output={tmp_path}/report.html"]
-    subprocess.run([sys.executable, "-c", program, "report", *flags], check=True)
+    assert run(["report", f"--model_dir={titled_model.folder.path}", f"--output={tmp_path}/report.html"]) == 0
     page = Page(tmp_path / "report.html")
     assert not {"script", "b", "link", "img"} & set(page.tags) and not {"src", "href", "id"} & page.attributes
     assert "<script>red mug</script> & co" in page.text and '<b id="7">' in page.text

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-import cplsh_tf
 from tests.checks import communities
 
 
@@ -14,6 +13,6 @@ def clubs():
 
 
 @pytest.fixture(scope="session")
-def clubs_model(clubs):
+def clubs_model(trained_once, clubs):
     """Tests must leave it as it is."""
-    return cplsh_tf.train(edges=clubs[0], content=clubs[2], dim=32, steps=40)
+    return trained_once("clubs", edges=clubs[0], content=clubs[2], dim=32, steps=40, export=False, tensorboard=False)

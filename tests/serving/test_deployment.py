@@ -51,10 +51,10 @@ def test_the_export_works_inside_another_keras_model(graph_model, graph, fine_tu
     assert np.allclose(encoder(content)["embedding"], before) != fine_tune
 
 
-@pytest.mark.parametrize("count", [3, 100])
-def test_a_text_export_has_gradients_for_small_and_large_batches(shop_model, shop, count):
+def test_a_text_export_has_gradients_for_small_and_large_batches(shop_model, shop):
     loaded = tf.saved_model.load(str(shop_model.folder.exports / "1"))
-    with tf.GradientTape() as tape:
-        first_column = loaded(tf.constant(list(shop[1].values())[:count]))["source"][:, 0]
-    gradients = tape.gradient(first_column, list(loaded.trainable_variables))
-    assert gradients and all(np.any(tf.convert_to_tensor(gradient)) for gradient in gradients)
+    for count in (3, 100):
+        with tf.GradientTape() as tape:
+            first_column = loaded(tf.constant(list(shop[1].values())[:count]))["source"][:, 0]
+        gradients = tape.gradient(first_column, list(loaded.trainable_variables))
+        assert gradients and all(np.any(tf.convert_to_tensor(gradient)) for gradient in gradients)

@@ -2,16 +2,15 @@ import shutil
 
 import pytest
 
-import cplsh_tf
 from cplsh_tf.api.opened import OpenedVersion
 from tests.updates.logs import QUIET, TITLES, visits
 
 
 @pytest.fixture(scope="session")
-def trained_month(tmp_path_factory):
+def trained_month(trained_once):
     """Thirty days of a small shop. Tests must leave it as it is."""
     settings = {"dim": 16, "content_dim": 16, "steps": 40, "batch_walks": 128, "ranker": "mean"}
-    return cplsh_tf.train(tmp_path_factory.mktemp("month"), events=visits(range(30)), text=TITLES, **settings, **QUIET)
+    return trained_once("month", events=visits(range(30)), text=TITLES, **settings, **QUIET)
 
 
 @pytest.fixture

@@ -1,9 +1,8 @@
 """Real processes, really killed."""
 
-import resource
+import shutil
 import signal
 import subprocess
-import time
 
 import numpy as np
 import pytest
@@ -11,6 +10,9 @@ import pytest
 import cplsh_tf
 from cplsh_tf.cli.main import run
 from tests.checks import COMMAND, OUTPUTS
+from tests.processes import Process, command
+
+OFTEN = 0.001  # Seconds. Some of the moments to catch are short.
 
 
 @pytest.fixture
@@ -21,14 +23,9 @@ def words(tmp_path, graph):
     return ["train", *files, "--dim=16", "--steps=900", "--batch_walks=16", "--checkpoint_seconds=0", "--noxla"]
 
 
-def start(words, **options):
-    return subprocess.Popen([*COMMAND, *words], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
-
-
-def wait_for(process, condition):
-    while not condition():
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.001)
+@pytest.fixture
+def start(tmp_path_factory):
+    return lambda *arguments: Process(tmp_path_factory.mktemp("process") / "log", command, *arguments)
 
 
 def changed_from_now(path):
@@ -51,88 +48,78 @@ def assert_as_if_unbroken(folder, words):
         np.testing.assert_array_equal(getattr(resumed.embed(), name), getattr(unbroken.embed(), name))
 
 
-def test_a_run_survives_every_kind_of_stop_and_ends_bit_for_bit_the_same(tmp_path, words, capsys):
+def test_a_run_survives_every_kind_of_stop_and_ends_bit_for_bit_the_same(tmp_path, words, start, capsys):
     folder = tmp_path / "broken"
-    checkpoint, command = folder / ".cplsh-work/checkpoint.npz", [*words, f"--model_dir={folder}"]
+    checkpoint, training = folder / ".cplsh-work/checkpoint.npz", [*words, f"--model_dir={folder}"]
 
     for stop, status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
-        process = start(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
-        wait_for(process, changed_from_now(checkpoint))
-        process.send_signal(signal.SIGSTOP)
-        assert run(command) == 1
+        process = start(training)
+        process.wait_for(changed_from_now(checkpoint), OFTEN)
+        process.send(signal.SIGSTOP)
+        assert run(training) == 1
         assert "in use by another run" in capsys.readouterr().err
-        process.send_signal(stop)
-        process.send_signal(signal.SIGCONT)
-        errors = process.communicate()[1]
-        assert (process.returncode, visible(folder)) == (status, [])
-        assert "Traceback" not in errors
-        assert ("Resuming from step" in errors) == (stop != signal.SIGINT)
+        process.send(stop)
+        if stop != signal.SIGKILL:
+            process.send(signal.SIGCONT)
+        assert ("Resuming from step" in process.output(status)) == (stop != signal.SIGINT)
+        assert visible(folder) == []
 
-    assert run([*command, "--seed=1"]) == 1
+    assert run([*training, "--seed=1"]) == 1
     assert "other inputs or settings" in capsys.readouterr().err
 
-    # A cap on the size of files fails writes as a full disk does.
-    process = start(command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
-    errors = process.communicate()[1]
-    assert (process.returncode, visible(folder)) == (1, [])
-    assert "Traceback" not in errors
-
-    process = start(command)
-    wait_for(process, lambda: any(folder.glob("export/.partial-*")))
-    process.kill()
-    process.communicate()
+    start(training, 20_000).output(status=1)
     assert visible(folder) == []
 
-    process = start(command)
-    errors = process.communicate()[1]
-    assert (process.returncode, visible(folder)) == (0, ["export/1", "versions/1"])
+    process = start(training)
+    process.wait_for(lambda: any(folder.glob("export/.partial-*")), OFTEN)
+    process.kill()
+    assert visible(folder) == []
+
+    # Not forked, so that TensorFlow's import has its chance to print.
+    errors = subprocess.run([*COMMAND, *training], capture_output=True, text=True, check=True).stderr
+    assert visible(folder) == ["export/1", "versions/1"]
     assert all(line[:1].isalpha() and "WARNING" not in line and ".cc:" not in line for line in errors.splitlines())
     assert not list(folder.glob("*/.partial-*"))
 
     assert_as_if_unbroken(folder, words)
 
 
-def test_a_compiled_run_resumes_bit_for_bit_too(tmp_path, words, capsys):
+def test_a_compiled_run_resumes_bit_for_bit_too(tmp_path, words, start, capsys):
     folder, words = tmp_path / "broken", [*words, "--xla", "--noexport"]
     process = start([*words, f"--model_dir={folder}"])
-    wait_for(process, changed_from_now(folder / ".cplsh-work/checkpoint.npz"))
+    process.wait_for(changed_from_now(folder / ".cplsh-work/checkpoint.npz"), OFTEN)
     process.kill()
-    process.communicate()
     assert run([*words, f"--model_dir={folder}"]) == 0
     assert "Resuming from step" in capsys.readouterr().err
     assert_as_if_unbroken(folder, words)
 
 
-def test_a_killed_update_leaves_the_last_model_and_can_be_repeated(tmp_path, words):
-    folder = tmp_path / "model"
-    assert run([*words, "--steps=20", f"--model_dir={folder}"]) == 0
+def test_a_killed_update_leaves_the_last_model_and_can_be_repeated(tmp_path, graph_model, start):
+    folder = shutil.copytree(graph_model.folder.path, tmp_path / "model")
     (tmp_path / "more.tsv").write_text("1 999\n")
-    command = ["update", f"--model_dir={folder}", f"--edges={tmp_path}/more.tsv"]
-    process = start(command)
-    wait_for(process, lambda: any(folder.glob("versions/.partial-*/2/graph.npz")))
+    updating = ["update", f"--model_dir={folder}", f"--edges={tmp_path}/more.tsv", "--steps=5"]
+    process = start(updating)
+    process.wait_for(lambda: any(folder.glob("versions/.partial-*/2/graph.npz")), OFTEN)
     process.kill()
-    process.communicate()
     assert (visible(folder), len(cplsh_tf.Model(folder).ids)) == (["export/1", "versions/1"], 240)
-    assert run(command) == 0
+    assert run(updating) == 0
     assert (len(visible(folder)), len(cplsh_tf.Model(folder).ids)) == (4, 241)
 
 
-def test_a_disk_that_fills_during_the_export_publishes_nothing(tmp_path, graph_model):
-    command = ["export", f"--model_dir={graph_model.folder.path}", f"--export_dir={tmp_path}"]
-    process = start(command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
-    [message] = process.communicate()[1].splitlines()
-    assert (process.returncode, list(tmp_path.iterdir())) == (1, [])
+def test_a_disk_that_fills_during_the_export_publishes_nothing(tmp_path, graph_model, start):
+    process = start(["export", f"--model_dir={graph_model.folder.path}", f"--export_dir={tmp_path}"], 20_000)
+    [message] = process.output(status=1).splitlines()
     assert "the export could not be written" in message
+    assert not list(tmp_path.iterdir())
 
 
-def test_a_killed_embed_leaves_the_earlier_output(tmp_path, shop_model):
+def test_a_killed_embed_leaves_the_earlier_output(tmp_path, shop_model, start):
     output = tmp_path / "vectors.csv"
     output.write_text("earlier")
     (tmp_path / "titles.csv").write_text("id,title\n" + "".join(f"{n},red tent\n" for n in range(100_000)))
     process = start(
         ["embed", f"--model_dir={shop_model.folder.path}", f"--text={tmp_path}/titles.csv", f"--output={output}"]
     )
-    wait_for(process, lambda: any(tmp_path.glob(".partial-*")))
+    process.wait_for(lambda: any(tmp_path.glob(".partial-*")), OFTEN)
     process.kill()
-    process.communicate()
     assert output.read_text() == "earlier"
