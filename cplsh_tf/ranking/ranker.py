@@ -119,7 +119,11 @@ class Ranker:
             table: tf.Tensor, first_row: int, penalty: tf.Tensor, by_runs: bool = False
         ) -> tuple[tf.Tensor, tf.Tensor]:
             size = tf.shape(table)[0]
-            scores = tf.matmul(query, table, transpose_b=True) + penalty
+            products = tf.matmul(query, table, transpose_b=True)
+            if by_runs:  # A pass over so many scores costs a third as much as the products do.
+                scores = tf.cond(tf.reduce_min(penalty) < 0, lambda: products + penalty, lambda: products)
+            else:
+                scores = products + penalty
             if passing is not None:
                 scores = tf.where(passing[:, first_row : first_row + size], scores, _BARRED)
             at = tf.where((barred >= first_row) & (barred < first_row + size))

@@ -138,9 +138,11 @@ def test_rules_apply_before_the_cut_with_an_index_too(index, batch):
         assert_lawful_and_full(query, shown)
 
 
-@pytest.mark.parametrize(("count", "traced"), [(1, False), (40, False), (40, True), (5000, False)])
-def test_a_large_catalogue_gives_what_sorting_everything_does_even_among_ties(count, traced):
-    vectors, retired = RNG.integers(-9, 9, (30_011, 2)).astype(np.float32), RNG.random(30_011) < 0.3
+@pytest.mark.parametrize(
+    ("count", "gone", "traced"), [(1, 0.3, False), (40, 0, False), (40, 0.3, True), (5000, 0.3, False)]
+)
+def test_a_large_catalogue_gives_what_sorting_everything_does_even_among_ties(count, gone, traced):
+    vectors, retired = RNG.integers(-9, 9, (30_011, 2)).astype(np.float32), RNG.random(30_011) < gone
     vectors[-1], retired[-1] = 50, False
     ranker = Retriever(MeanScorer(1.0, np.ones(2)), {"embedding": vectors}, retired, traced)
     for row, (found, _) in enumerate(ranker.rank([Asked([row], count, barred=[row, 7]) for row in range(3)])):
