@@ -45,7 +45,7 @@ def rollback_notes(leaving: Stored | None, chosen: Stored) -> list[str]:
         if times := [time for receipt in undone for time in receipt.get("times") or ()]:
             notes.append(Doubt(f"send the events from {iso(min(times))} to {iso(max(times))} again"))
         if undone:
-            notes.append(Doubt(f"send again whatever else the last {counted(len(undone), 'update')} brought"))
+            notes.append(Doubt(f"send again whatever else came with the {counted(len(undone), 'undone update')}"))
         return notes
     lost = f"the events after {last_time}, and all else" if last_time else "all"
     return [*notes, Doubt(f"send again {lost} that has come since this version was made")]
