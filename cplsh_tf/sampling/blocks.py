@@ -97,18 +97,11 @@ def as_blocks(
     def block(step: tf.Tensor, batch: Any) -> Mapping[str, tf.Tensor]:
         return make(share.turn(step), batch)
 
-    return prefetched(batches.enumerate(first_step).map(without_autograph(block)))
-
-
-def prefetched(blocks: tf.data.Dataset) -> tf.data.Dataset:
-    """Made a few ahead, and otherwise as written.
-
-    Rewriting a pipeline would copy the tensors that it captures, and a tuned one can take seconds to stop.
-    """
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    # Rewriting a pipeline would copy the tensors that it captures, and a tuned one can take seconds to stop.
     options.autotune.enabled = options.experimental_optimization.apply_default_optimizations = False
-    return blocks.prefetch(4).with_options(options)
+    return batches.enumerate(first_step).map(without_autograph(block)).prefetch(4).with_options(options)
 
 
 def thinned(inputs: Mapping[str, tf.Tensor], spec: BlockSpec, turn: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -9,8 +9,8 @@ from scipy.ndimage import uniform_filter1d
 from cplsh_tf.config.sessions import SessionSpec
 from cplsh_tf.data.session_counts import linked_events
 from cplsh_tf.data.training_log import TrainingLog
-from cplsh_tf.sampling.blocks import prefetched
-from cplsh_tf.sampling.draws import Categorical, Purpose, Share, uniform, without_autograph
+from cplsh_tf.sampling.blocks import as_blocks
+from cplsh_tf.sampling.draws import Categorical, Purpose, Share, uniform
 from cplsh_tf.sampling.host import host_tensor
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -48,8 +48,7 @@ class SessionBlocks:
 
     def dataset(self, first_step: int | tf.Tensor = 0, share: Share = Share()) -> tf.data.Dataset:
         """One worker's endless blocks, from `first_step` on."""
-        block = without_autograph(lambda step: self._block(share.turn(step)))
-        return prefetched(tf.data.Dataset.range(first_step, 2**62).map(block))
+        return as_blocks(tf.data.Dataset.range(2**62), lambda turn, _: self._block(turn), first_step, share)
 
     def _block(self, turn: tf.Tensor) -> dict[str, tf.Tensor]:
         spec, walks, length, count = self._spec, self._spec.batch_walks, self._spec.walk_length, self._items.shape[0]
