@@ -1,4 +1,4 @@
-"""Raw text to counts of words and parts of words, with ops that a stock TF Serving links."""
+"""Raw text to words and parts of words, with ops that a stock TF Serving links."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -91,7 +91,7 @@ def term_hashes(terms: tf.Tensor) -> tf.Tensor:
 
 
 def _ngrams(words: tf.Tensor, widths: list[int]) -> tuple[tf.Tensor, tf.Tensor]:
-    """The n-grams, and the word of each. Ragged tensors would take ten times as long to trace as these raw ops."""
+    """The n-grams, and the word of each. Ragged tensors take far longer to trace than these raw ops."""
     splits, codes = tf.raw_ops.UnicodeDecode(input=words, input_encoding="UTF-8")
     each = tf.range(tf.size(codes, tf.int64) + 1)
     grams, splits = tf.raw_ops.StringNGrams(

@@ -39,7 +39,7 @@ class Share:
 
 def uniform(shape: list[Any], seed: int, purpose: Purpose, turn: tf.Tensor, dtype: tf.DType = tf.float64) -> tf.Tensor:
     key = tf.stack([tf.constant(seed * len(Purpose) + purpose, tf.int64), turn])
-    # The same bits as `tf.random.stateless_uniform` with Philox, whose thirty ops take long to trace.
+    # The same bits as `tf.random.stateless_uniform` with Philox, whose many ops take long to trace.
     return tf.raw_ops.StatelessRandomUniform(shape=shape, seed=key, dtype=dtype)
 
 
