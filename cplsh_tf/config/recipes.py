@@ -14,6 +14,7 @@ from cplsh_tf.memory import require_memory
 _MAX_TABLE_ROWS = 2**31 - 1
 _LEAST_STEPS = 100
 _SMALL_GRAPH = 100_000  # Vertices. Up to here, quality is worth a few times the cost.
+_ONE_TABLE_PACE = 0.4  # Its row moves as a source and as a target.
 _HELD_OUT = (150, 2000)  # Fewer edges would say too little, and more would say nothing new.
 
 
@@ -124,6 +125,8 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
         chosen |= _default_cplsh(census)
     elif hashes:  # The paper's control. Random buckets share nothing useful, so they need more room.
         chosen |= _PAPER["rooted"] | {"hash_bits": _hash_bits(census) + 3}
+    if (asked.traits.pairs, asked.preset) == ("window", "default") and not asked.hierarchical:
+        chosen["one_table"] = True
     if (asked.method, asked.preset) != ("cplsh", "default") or census.from_events or census.vertices > _SMALL_GRAPH:
         chosen["term_rows"] = False  # Elsewhere the length of the texts decides.
     if census.sequences or asked.max_vertices:
@@ -168,7 +171,8 @@ def _held_out_edges(settings: Settings, census: Census) -> int:
 def _window_rate(settings: Settings, census: Census) -> float:
     """The more often an edge is walked, the less each time should move its ends. A stream's length is not known."""
     crossings = settings.steps * settings.batch_walks * settings.walk_length / max(census.edges, 1)
-    return 0.025 if settings.max_vertices else min(0.05, 0.13 / math.sqrt(crossings))
+    rate = 0.025 if settings.max_vertices else min(0.05, 0.13 / math.sqrt(crossings))
+    return rate * _ONE_TABLE_PACE if settings.one_table else rate
 
 
 def _hash_bits(census: Census) -> int:
@@ -255,6 +259,8 @@ def _check(settings: Settings, census: Census, hashes: bool) -> None:
         raise InputError("--p and --q shape the walks of --method=node2vec on --edges or --events")
     if hashes and not (settings.hash_tables or settings.linear_map):
         raise InputError("--hash_tables=0 needs --linear_map, or nothing would be left to make a vector from")
+    if settings.one_table and (settings.traits.pairs != "window" or settings.hierarchical):
+        raise InputError("--one_table needs --method=deepwalk or node2vec, with --objective=negative_sampling")
     if settings.hierarchical and (settings.cosine_scale or shape.tied):
         raise InputError("--objective=hierarchical_softmax needs --cosine_scale=0, and a method other than line1")
     rows = shape.buckets if hashes else max(census.vertices, settings.max_vertices)

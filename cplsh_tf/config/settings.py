@@ -66,9 +66,10 @@ class Settings(SessionSettings, LogSettings):
     pairs_per_walk: float = option(None, "Sampled pairs that one walk stands for.", low=1e-6, high=1e6)
     start_power: float = option(None, "Walks start in step with degree to this power; 0 for passes.", low=0, high=2)
     subsample: float = option(
-        None, "Cap a vertex's turns as a source at this many mean vertices'; 0 for no cap.", low=0
+        None, "Cap a vertex's weight as a source at this many mean vertices'; 0 for no cap.", low=0
     )
 
+    one_table: bool | None = option(None, "DeepWalk and node2vec: a vertex has the same row at both ends of a pair.")
     objective: str = option(None, "The loss.", choices=("negative_sampling", "hierarchical_softmax"))
     negatives: float = option(None, "Negative pairs for each positive one.", low=0, high=1e4)
     negative_power: float = option(None, "Negatives are drawn in step with visits to this power.", low=0, high=2)

@@ -56,6 +56,7 @@ class VectorSpec(Spec):
     held_out_edges: int = 0
     structure_share: float = 0.0
     unaveraged_share: float = 0.0
+    one_table: bool = False
 
     @property
     def traits(self) -> Method:
@@ -64,7 +65,7 @@ class VectorSpec(Spec):
     @property
     def tied(self) -> bool:
         """A cosine needs a second table only to tell the two directions apart."""
-        return self.traits.tied or (self.cosine_scale > 0 and not self.directed)
+        return self.traits.tied or self.one_table or (self.cosine_scale > 0 and not self.directed)
 
     @property
     def hierarchical(self) -> bool:
@@ -121,8 +122,10 @@ class WalkSpec(Spec):
 class BlockSpec(Spec):
     """What is drawn and looked up beside a batch of walks."""
 
+    method: str
     seed: int
     walk_length: int
+    window: int
     every_position: bool
     subsample: float
     objective: str

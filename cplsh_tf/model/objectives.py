@@ -23,6 +23,11 @@ def pair_weights(spec: PairSpec, length: int) -> np.ndarray:
     return (weights * (gap > 0) * spec.pairs_per_walk).astype(np.float32)
 
 
+def chance_of_one_piece(length: int) -> np.ndarray:
+    """`[length, length]`: how often two places so far apart stay together, if a walk is cut every `length` places."""
+    return 1 - np.abs(np.arange(length, dtype=np.float32) - np.arange(length, dtype=np.float32)[:, None]) / length
+
+
 def negative_sampling_loss(
     sources: tf.Tensor,
     targets: tf.Tensor,
@@ -67,16 +72,20 @@ def paired_walks_loss(
 
     `as_negative`, `[walks, length]` with a mean of 1, is how much each target counts as a negative.
     """
-    (_, count, length), dim = weights.shape, sources.shape[-1]
-    scores = tf.matmul(
-        tf.reshape(sources, [-1, 2 * count, dim]), tf.reshape(targets, [-1, 2 * length, dim]), transpose_b=True
-    )
+    (_, count, length), dim, symmetric = weights.shape, sources.shape[-1], sources is targets
+    sources, targets = tf.reshape(sources, [-1, 2 * count, dim]), tf.reshape(targets, [-1, 2 * length, dim])
     same_walk = np.kron(np.eye(2), np.ones((count, length))).astype(np.float32)
     positive = tf.reshape(weights, [-1, 2 * count, length])
     against = tf.reduce_sum(positive, -1, keepdims=True) * (negatives_per_pair / length)
     negative = against * tf.reshape(as_negative, [-1, 1, 2 * length])
     both = tf.where(same_walk > 0, tf.concat([positive, positive], -1), negative)
-    return _logistic_loss((scores if bias is None else scores + bias) * (2 * same_walk - 1), both, 1)
+    if symmetric:  # Each pair then counts from both ends, and one end's gradient is the whole: a product is saved.
+        both, targets = both + tf.transpose(both, [0, 2, 1]), tf.stop_gradient(sources)
+    scores = tf.matmul(sources, targets, transpose_b=True)
+    if bias is not None:
+        scores += (bias + tf.stop_gradient(bias)) / 2 if symmetric else bias
+    loss = _logistic_loss(scores * (2 * same_walk - 1), both, 1)
+    return loss - tf.stop_gradient(loss) / 2 if symmetric else loss
 
 
 def hierarchical_softmax_loss(sources: tf.Tensor, nodes: tf.Tensor, turns: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,13 @@ import keras
 import tensorflow as tf
 
 from cplsh_tf.config.specs import PairSpec, StepSpec, VectorSpec
-from cplsh_tf.model.objectives import hierarchical_softmax_loss, negative_sampling_loss, pair_weights, paired_walks_loss
+from cplsh_tf.model.objectives import (
+    chance_of_one_piece,
+    hierarchical_softmax_loss,
+    negative_sampling_loss,
+    pair_weights,
+    paired_walks_loss,
+)
 from cplsh_tf.model.optimizer import RowOptimizer
 from cplsh_tf.model.stepping import Read, SteppedModel, plain_read
 from cplsh_tf.model.tables import Table
@@ -18,6 +24,7 @@ from cplsh_tf.model.trainable import LossMarks
 from cplsh_tf.model.vectors import unit
 
 _BIAS_PACE = 3.0
+_BIAS_ROOM = 1.0  # Below the score of a chance pair. The rows share an offset that makes it up, each to its own degree.
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 # In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
 _LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30}
@@ -58,7 +65,7 @@ class SkipGram(SteppedModel):
         if drawn:
             targets, negatives = tf.split(targets, [length, drawn], 1)
         sources = self._source_vectors(block, read) if self.target else self._at_sources(block, targets)
-        bias = read(self.bias, None)[0, 0] if self.bias else None
+        bias = self._score_bias(read)
         if drawn:
             loss = negative_sampling_loss(
                 sources, targets, negatives, weights, pairs.negatives, pairs.negative_pool, bias
@@ -67,20 +74,27 @@ class SkipGram(SteppedModel):
             loss = paired_walks_loss(sources, targets, weights, pairs.negatives, block["as_negative"], bias)
         return loss, tf.reduce_sum(weights)
 
+    def _score_bias(self, read: Read) -> tf.Tensor | None:
+        if self.bias:
+            return read(self.bias, None)[0, 0]
+        # Most pairs should score far below zero, which products within one table cannot.
+        return tf.constant(-math.log1p(self.pairs.negatives) - _BIAS_ROOM) if self.spec.one_table else None
+
     def _weights(self, block: Inputs) -> tf.Tensor:
         mask = tf.cast(block["mask"], tf.float32)
-        by_place = pair_weights(self.pairs, mask.shape[1])
-        by_place = tf.gather(by_place, block["sources"]) if "sources" in block else by_place
-        weights = by_place * self._at_sources(block, mask)[:, :, None] * mask[:, None, :]
+        by_place, length = pair_weights(self.pairs, mask.shape[1]), mask.shape[1]
+        if "origins" in block:
+            one_walk = block["origins"][:, :, None] == block["origins"][:, None, :]
+            by_place = tf.where(one_walk, by_place / chance_of_one_piece(length), 0.0)
+        as_source = mask * block["as_source"] if "as_source" in block else mask
+        weights = by_place * self._at_sources(block, as_source)[:, :, None] * mask[:, None, :]
         if self.spec.tied:  # A vector always matches itself, so such a pair would teach nothing true.
-            vertices = block["vertices"][:, : mask.shape[1]]
+            vertices = block["vertices"][:, :length]
             weights *= tf.cast(self._at_sources(block, vertices)[:, :, None] != vertices[:, None, :], tf.float32)
         return weights
 
     def _at_sources(self, block: Inputs, values: tf.Tensor) -> tf.Tensor:
         """`[walks, places, ...]` → `[walks, sources, ...]`."""
-        if "sources" in block:
-            return tf.gather(values, block["sources"], batch_dims=1)
         count = block["mask"].shape[1] if self.pairs.every_position else 1
         return values if values.shape[1] == count else values[:, :count]
 

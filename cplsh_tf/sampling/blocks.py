@@ -1,6 +1,5 @@
 """The last stage of the pipeline: walks become blocks of everything that a step looks up."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from cplsh_tf.data.vertex_inputs import VertexInputs
 from cplsh_tf.model.huffman import huffman_paths
 from cplsh_tf.sampling.draws import Categorical, Purpose, Share, uniform, without_autograph
 from cplsh_tf.sampling.host import host_tensor
+from cplsh_tf.sampling.pieces import cut_in_pieces, piece_length
 from cplsh_tf.sampling.walks import Walks
 
 _TERM_DROPOUT = 0.2
@@ -25,11 +25,12 @@ class WalkBlocks:
 
       vertices  `[walks, places]`
       mask      `[walks, length]`, 0 after a walk's end and 1 before
-      sources   `[walks, count]`, if only these places are sources
+      origins   `[walks, length]`, if pieces stand in for the walks: which walk each place is from
       buckets   `[walks, places, tables kept]`
       features  `[walks, places, width]`
       terms     `[walks, places, most terms]`
       own       `[walks, places]`
+      as_source  `[walks, length]`, under `subsample`: how much each place counts as a source
       as_negative  `[walks, length]`, if none are drawn: how much each place counts as another walk's negative
       nodes, turns  `[walks, length, depth]`, for hierarchical softmax
 
@@ -43,12 +44,10 @@ class WalkBlocks:
         self._walks, self._spec = walks, spec
         self._per_vertex = {name: host_tensor(values) for name, values in inputs.arrays().items()}
         visits, self._hierarchical = walks.visits, spec.objective == "hierarchical_softmax"
-        self._negatives = self._as_negative = None
-        self._source_chance = None
-        if visits is not None and spec.subsample and spec.every_position:
-            chance = np.minimum(1, spec.subsample * visits[visits > 0].mean() / np.maximum(visits, 1e-30))
-            self._source_count = math.ceil(spec.walk_length * min(1, chance @ visits / visits.sum()))
-            self._source_chance = tf.constant(chance, tf.float32)
+        self._negatives = self._as_negative = self._as_source = None
+        if visits is not None and spec.subsample and spec.every_position:  # Hubs are met more than their rows need.
+            most = spec.subsample * visits[visits > 0].mean()
+            self._as_source = tf.constant(most / np.maximum(visits, most), tf.float32)
         if self._hierarchical:
             paths = huffman_paths(np.ones(spec.max_vertices) if visits is None else visits)
             self._paths = dict(zip(("nodes", "turns"), map(tf.constant, paths), strict=True))
@@ -64,10 +63,14 @@ class WalkBlocks:
         return as_blocks(self._walks.batches(first_step, share), self._block, first_step, share)
 
     def _block(self, turn: tf.Tensor, walks: tf.Tensor) -> Mapping[str, tf.Tensor]:
-        vertices, mask = tf.maximum(walks, 0), walks >= 0
-        block = {"mask": tf.cast(mask, tf.float32)}  # Under a strategy, `fit` cannot take booleans.
-        if self._source_chance is not None:
-            block["sources"] = self._choose_sources(turn, vertices, mask)
+        block = {}
+        if length := piece_length(self._spec):
+            offset = uniform([], self._spec.seed, Purpose.SOURCES, turn) * length
+            walks, block["origins"] = cut_in_pieces(walks, length, tf.cast(offset, tf.int32))
+        # Under a strategy, `fit` cannot take booleans.
+        vertices, block["mask"] = tf.maximum(walks, 0), tf.cast(walks >= 0, tf.float32)
+        if self._as_source is not None:
+            block["as_source"] = tf.gather(self._as_source, vertices)
         if self._hierarchical:
             block |= {name: tf.gather(values, vertices) for name, values in self._paths.items()}
         elif self._negatives:
@@ -75,18 +78,11 @@ class WalkBlocks:
             drawn = self._negatives.draw(uniform(shape, self._spec.seed, Purpose.NEGATIVES, turn))
             vertices = tf.concat([vertices, tf.ensure_shape(drawn, shape)], 1)
         else:  # Walks meet a vertex in step with its visits; this corrects that to the wanted power, if it is known.
-            shares = tf.cast(mask, tf.float32)
-            shares *= 1 if self._as_negative is None else tf.gather(self._as_negative, vertices)
-            real = tf.reduce_mean(block["mask"][:, 0])  # A stream's last block is padded with empty walks.
+            shares = block["mask"] * (1 if self._as_negative is None else tf.gather(self._as_negative, vertices))
+            real = tf.reduce_mean(tf.reduce_max(block["mask"], 1))  # A block may end in empty walks.
             block["as_negative"] = shares * (real / tf.reduce_mean(shares))
         looked_up = {name: tf.gather(values, vertices) for name, values in self._per_vertex.items()}
         return block | {"vertices": vertices} | thinned(looked_up, self._spec, turn)
-
-    def _choose_sources(self, turn: tf.Tensor, vertices: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """Hubs are met far more often than their rows need. Unlike word2vec's thinning, this leaves the gaps alone."""
-        luck = 1 - uniform(mask.shape, self._spec.seed, Purpose.SOURCES, turn, tf.float32)
-        priority = tf.gather(self._source_chance, vertices) / luck
-        return tf.math.top_k(tf.where(mask, priority, 0.0), self._source_count, sorted=False).indices
 
 
 def as_blocks(

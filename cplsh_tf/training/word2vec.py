@@ -30,6 +30,7 @@ def word_vectors(bags: sp.csr_matrix, spec: FeatureSpec, console: Console) -> np
         "walk_length": _DRAWN,
         "window": 1_000_000,  # So wide that every pair counts in full.
         "subsample": 0.0,
+        "one_table": False,
         "negatives": 5.0,
         "optimizer": "adagrad",
         "learning_rate": 0.15,

@@ -158,7 +158,19 @@ def test_deepwalks_rate_falls_with_the_budget_unless_it_is_given():
 
     assert rate() == pytest.approx(2 * rate(edges=50_000))
     assert rate(walks_per_vertex=20) == pytest.approx(2 * rate(walks_per_vertex=80), rel=0.01)
-    assert (rate(walks_per_vertex=1), rate(learning_rate=0.3), rate(preset="paper")) == (0.05, 0.3, 0.025)
+    assert (rate(learning_rate=0.3), rate(preset="paper")) == (0.3, 0.025)
+    assert (rate(walks_per_vertex=1), rate(walks_per_vertex=1, one_table=False)) == pytest.approx((0.02, 0.05))
+
+
+def test_only_deepwalks_default_has_one_table():
+    def tables(**given):
+        return set(cplsh_tf.prepare(edges=[(0, 1)], method="deepwalk", **given).model.tables())
+
+    assert tables() == {"source.own"}
+    assert tables(one_table=False) == {"source.own", "target.own"}
+    assert tables(objective="hierarchical_softmax") == {"source.own", "tree"}
+    with pytest.raises(cplsh_tf.InputError, match="one_table"):
+        tables(one_table=True, preset="paper")
 
 
 def test_deepwalks_centred_vector_scores_links(tmp_path, graph):

@@ -67,6 +67,18 @@ def test_paired_walks_are_each_others_negatives():
     assert float(loss) == pytest.approx(expected, rel=1e-5)
 
 
+def test_the_short_cut_for_one_table_gives_the_same_loss_and_gradients():
+    rng = np.random.default_rng(0)
+    rows, bias = tf.constant(rng.standard_normal((4, 3, 8), np.float32)), tf.constant(-1.0)
+    weights, as_negative = tf.constant(rng.random((4, 3, 3), np.float32)), rng.random((4, 3), np.float32)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch([rows, bias])
+        short, plain = (paired_walks_loss(rows, ends, weights, 5, as_negative, bias) for ends in (rows, rows + 0))
+    assert float(short) == pytest.approx(float(plain), rel=1e-5)
+    for watched in (rows, bias):
+        np.testing.assert_allclose(tape.gradient(short, watched), tape.gradient(plain, watched), rtol=1e-4, atol=1e-4)
+
+
 def test_fit_with_callbacks_and_a_keras_file(tmp_path, graph):
     edges, content, _ = graph
     job = cplsh_tf.prepare(edges=edges, content=content, dim=8, content_start=False)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 import cplsh_tf
 from cplsh_tf.config.recipes import Census, resolve
 from cplsh_tf.sampling.draws import Share
+from cplsh_tf.sampling.pieces import cut_in_pieces
 from cplsh_tf.sampling.sequences import StreamedWalks
 from tests.checks import assert_follows_weights
 
@@ -66,9 +69,40 @@ def test_the_pipeline_holds_no_python_and_resumes_at_any_step(graph):
 
 
 def test_padding_makes_no_pair():
-    job = cplsh_tf.prepare(edges=[("a", "b")], directed=True, method="deepwalk", window=5, batch_walks=8)
+    job = cplsh_tf.prepare(
+        edges=[("a", "b")], directed=True, method="deepwalk", window=5, batch_walks=8, walk_length=10
+    )
     _, weight = job.model.block_loss(next(iter(job.dataset())))
     assert weight == 2 * 8  # a with b, and b with a.
+
+
+@pytest.mark.parametrize("offset", [0, 3, 10])
+def test_pieces_hold_each_place_once_and_face_other_walks(offset):
+    lengths = np.random.default_rng(0).integers(0, 41, 30)
+    walks = np.where(np.arange(40) < lengths[:, None], np.arange(1200, dtype=np.int32).reshape(30, 40), -1)
+    pieces, origins = (values.numpy() for values in cut_in_pieces(tf.constant(walks), 11, tf.constant(offset)))
+    end_to_end = np.r_[pieces[::2].ravel(), pieces[1::2].ravel()]
+    np.testing.assert_array_equal(end_to_end[end_to_end >= 0], walks[walks >= 0])
+    np.testing.assert_array_equal(origins[pieces >= 0], pieces[pieces >= 0] // 40)
+    for first, second in pieces.reshape(-1, 2, 11) // 40:
+        assert set(first) & set(second) <= {-1}
+
+
+@pytest.mark.parametrize(("window", "vertices"), [(10, 100), (3, 100), (15, 100), (10, 7)])
+def test_pieces_weigh_each_gap_as_whole_walks_do(window, vertices):
+    """On a directed path, two vertices of a walk are as far apart as their numbers. A short path ends its walks."""
+    path = [(vertex, vertex + 1) for vertex in range(vertices)]
+    job = cplsh_tf.prepare(edges=path, directed=True, method="deepwalk", window=window, subsample=0, batch_walks=512)
+    found, expected, whole = np.zeros(40), np.zeros(40), cplsh_tf.pair_weights(job.settings, 40)
+    walks = cplsh_tf.GraphWalks(job.corpus.graph.adjacency, job.settings).batches(0, Share())
+    for block, uncut in itertools.islice(zip(job.dataset(), walks, strict=False), 20):
+        pieces, real = block["vertices"].numpy(), uncut.numpy() >= 0
+        assert pieces.shape[1] < 20
+        gaps = np.abs(pieces[:, :, None] - pieces[:, None]).clip(max=39)
+        found += np.bincount(gaps.ravel(), job.model._weights(block).numpy().ravel(), 40)
+        pairs = whole * (real[:, :, None] & real[:, None]).sum(0)
+        expected += np.bincount(np.abs(np.arange(40) - np.arange(40)[:, None]).ravel(), pairs.ravel(), 40)
+    np.testing.assert_allclose(found, expected, rtol=0.05)
 
 
 @pytest.mark.parametrize("drawn", [0, 8])
@@ -83,12 +117,14 @@ def test_negatives_follow_the_asked_power_of_the_visits(drawn):
     assert share == pytest.approx(4 / (4 + 16), abs=0.02)
 
 
-def test_subsampling_takes_a_hub_less_often_as_a_source():
+def test_subsampling_caps_the_weight_of_a_hub_as_a_source():
     job = cplsh_tf.prepare(edges=[(0, leaf) for leaf in range(1, 200)], method="deepwalk", batch_walks=64)
     block = next(iter(job.dataset()))
-    sources = np.take_along_axis(block["vertices"].numpy(), block["sources"].numpy(), 1)
-    assert (sources > 0).sum() > 0.98 * (block["vertices"].numpy() > 0).sum()
-    assert (sources == 0).mean() < 0.1
+    vertices, real = block["vertices"].numpy(), block["mask"].numpy() > 0
+    assert (block["as_source"].numpy()[vertices > 0] == 1).all()
+    as_source = job.model._weights(block).numpy().sum(-1)
+    assert (vertices[real] == 0).mean() == 0.5
+    assert 0 < as_source[vertices == 0].sum() < 0.03 * as_source.sum()
 
 
 def test_a_sorted_stream_is_mixed_so_that_alike_walks_are_not_each_others_negatives():

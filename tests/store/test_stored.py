@@ -12,6 +12,7 @@ from tests.updates.logs import current, deliver, edges_of, quick_update, visits,
 # Written once, when its format was current. Never regenerate it: add another for the next format.
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 FORMAT_1_LOG = FORMAT_1.with_name("format-1-log")  # Ten days of `visits`, the last by an update.
+FORMAT_1_DEEPWALK = FORMAT_1.with_name("format-1-deepwalk")
 FORMAT_2_SHOP, FORMAT_2_GRAPH = FORMAT_1.with_name("format-2-shop"), FORMAT_1.with_name("format-2-graph")
 FILES = sorted(path.name for path in FORMAT_1.glob("versions/1/*"))
 
@@ -35,6 +36,17 @@ def test_a_model_of_format_1_opens_whole(folder):
         np.testing.assert_allclose(served[name], expected[f"new_{name}"], atol=1e-5)
     updated = cplsh_tf.update(folder, events=[("s", "0", 1_800_000_000), ("s", "new", 1_800_000_000)], export=False)
     assert (len(updated.ids), updated.space) == (len(known.ids) + 1, model.space)
+
+
+def test_a_deepwalk_of_format_1_keeps_its_two_tables(tmp_path):
+    folder = shutil.copytree(FORMAT_1_DEEPWALK, tmp_path / "model")
+    before = cplsh_tf.Model(folder).stored.weights()
+    with np.load(FORMAT_1_DEEPWALK / "expected.npz") as expected:
+        np.testing.assert_array_equal(cplsh_tf.Model(folder).embed().source, expected["source"])
+    after = cplsh_tf.update(folder, edges=[(0, "new")], export=False).stored.weights()
+    for name in ("source.own", "target.own"):
+        assert not np.array_equal(after[name][:-1], before[name])
+        assert np.corrcoef(after[name][:-1].ravel(), before[name].ravel())[0, 1] > 0.9
 
 
 def assert_ranks_as_it_did(model, fixture):
