@@ -14,7 +14,8 @@ from cplsh_tf.memory import require_memory
 _MAX_TABLE_ROWS = 2**31 - 1
 _LEAST_STEPS = 100
 _SMALL_GRAPH = 100_000  # Vertices. Up to here, quality is worth a few times the cost.
-_ONE_TABLE_PACE = 0.4  # Its row moves as a source and as a target.
+_MANY_WALKS = 500_000  # Enough for hundreds of large steps, which cost less for each walk.
+_ONE_TABLE_PACE = 0.45  # Its row moves as a source and as a target.
 _HELD_OUT = (150, 2000)  # Fewer edges would say too little, and more would say nothing new.
 
 
@@ -125,8 +126,10 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
         chosen |= _default_cplsh(census)
     elif hashes:  # The paper's control. Random buckets share nothing useful, so they need more room.
         chosen |= _PAPER["rooted"] | {"hash_bits": _hash_bits(census) + 3}
-    if (asked.traits.pairs, asked.preset) == ("window", "default") and not asked.hierarchical:
-        chosen["one_table"] = True
+    plain_window = (asked.traits.pairs, asked.preset) == ("window", "default") and not asked.hierarchical
+    if given.get("one_table", plain_window):
+        walks = given.get("walks_per_vertex", chosen["walks_per_vertex"]) * census.vertices
+        chosen |= {"one_table": True, "batch_walks": 1024 if walks >= _MANY_WALKS else 256}
     if (asked.method, asked.preset) != ("cplsh", "default") or census.from_events or census.vertices > _SMALL_GRAPH:
         chosen["term_rows"] = False  # Elsewhere the length of the texts decides.
     if census.sequences or asked.max_vertices:

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from cplsh_tf.config.specs import VectorSpec
 from cplsh_tf.data.neighbours import neighbour_means
 from cplsh_tf.model.encoder import Encoder
 from cplsh_tf.model.skipgram import SkipGram
@@ -11,23 +12,24 @@ _SAMPLE = 50_000
 _EMPHASIS = 0.25  # A direction's weight is its shared variance to this power.
 _START_LENGTH = 2.0
 _START_BIAS = -3.0
+_ONE_TABLE_START = 0.5  # Larger rows leave more noise in the result; much smaller ones lose its finer directions.
 
 
 def random_start(model: SkipGram) -> None:
     """Uniform rows. Beside content, own rows and the linear map start at zero."""
-    rng, dim = np.random.default_rng([model.spec.seed, 1]), model.spec.trained_dim
+    rng = np.random.default_rng([model.spec.seed, 1])
     for tower in model.towers().values():
         for name, table in tower.tables().items():
             if name == ("buckets" if tower.buckets else "linear" if tower.linear else "own"):
-                table.table.assign(uniform_rows(rng, table.rows, dim))
+                table.table.assign(uniform_rows(rng, table.rows, model.spec))
     if model.bias:
         model.bias.table.assign([[_START_BIAS]])
 
 
-def uniform_rows(rng: np.random.Generator, rows: int, dim: int) -> np.ndarray:
-    values = rng.random((rows, dim), np.float32)
+def uniform_rows(rng: np.random.Generator, rows: int, spec: VectorSpec) -> np.ndarray:
+    values = rng.random((rows, spec.trained_dim), np.float32)
     values -= 0.5
-    values *= dim**-0.5
+    values *= spec.trained_dim**-0.5 * (_ONE_TABLE_START if spec.one_table else 1)
     return values
 
 

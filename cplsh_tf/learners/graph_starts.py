@@ -194,7 +194,7 @@ def _carry(
             kept = saved[prefix + name]
             added = np.zeros((weight.shape[0] - len(kept), *kept.shape[1:]), kept.dtype)
             if id(weight) in sole_rows:
-                added = starts.uniform_rows(rng, *added.shape)
+                added = starts.uniform_rows(rng, len(added), model.spec)
             weight.assign(np.concatenate([kept, added]))
 
 

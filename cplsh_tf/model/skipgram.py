@@ -27,7 +27,7 @@ _BIAS_PACE = 3.0
 _BIAS_ROOM = 1.0  # Below the score of a chance pair. The rows share an offset that makes it up, each to its own degree.
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 # In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
-_LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30}
+_LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30, "one table": 90}
 
 
 @keras.saving.register_keras_serializable("cplsh_tf")
@@ -40,7 +40,8 @@ class SkipGram(SteppedModel):
     def __init__(self, spec: VectorSpec, pairs: PairSpec, stepping: StepSpec, sizes: Sizes, **kwargs: Any) -> None:
         # Not under a tree, whose root is in every lookup and would hardly move.
         by_lookup = spec.traits.pairs == "window" and not spec.hierarchical
-        super().__init__(stepping, RowOptimizer.of(stepping, _LONGEST_STEP[spec.traits.pairs], by_lookup), **kwargs)
+        longest = _LONGEST_STEP["one table" if spec.one_table else spec.traits.pairs]
+        super().__init__(stepping, RowOptimizer.of(stepping, longest, by_lookup), **kwargs)
         self.spec, self.pairs, self.sizes = spec, pairs, sizes
         self.source = Tower(spec, sizes, stepping.optimizer)
         self.target = None if spec.tied or spec.hierarchical else Tower(spec, sizes, stepping.optimizer)

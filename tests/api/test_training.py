@@ -159,7 +159,7 @@ def test_deepwalks_rate_falls_with_the_budget_unless_it_is_given():
     assert rate() == pytest.approx(2 * rate(edges=50_000))
     assert rate(walks_per_vertex=20) == pytest.approx(2 * rate(walks_per_vertex=80), rel=0.01)
     assert (rate(learning_rate=0.3), rate(preset="paper")) == (0.3, 0.025)
-    assert (rate(walks_per_vertex=1), rate(walks_per_vertex=1, one_table=False)) == pytest.approx((0.02, 0.05))
+    assert (rate(walks_per_vertex=1), rate(walks_per_vertex=1, one_table=False)) == pytest.approx((0.0225, 0.05))
 
 
 def test_only_deepwalks_default_has_one_table():
