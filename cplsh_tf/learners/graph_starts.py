@@ -26,6 +26,7 @@ from cplsh_tf.store.stored import Stored
 from cplsh_tf.training.trainer import Trainer
 from cplsh_tf.training.word2vec import word_vectors
 
+_UNHASHED = -1
 _STRUCTURE = "structure."
 
 
@@ -131,6 +132,7 @@ def known_inputs(
         return VertexInputs(own=own)
     features = np.pad(earlier.array("features"), added)
     terms = np.pad(earlier.array("terms"), added, constant_values=-1) if earlier.has("terms") else None
+    buckets = np.pad(earlier.array("buckets"), added) if earlier.has("buckets") else None
     if earlier.has("borrowed"):  # They borrow afresh, from the neighbours that they have now.
         features[np.flatnonzero(earlier.array("borrowed"))] = 0
     if described:
@@ -138,7 +140,9 @@ def known_inputs(
         features[rows] = vertices.featurize(featurizers, described.content, described.texts, len(rows), console)
         if terms is not None:
             terms[rows] = vertices.term_lists(featurizers["text"], described.texts, terms.shape[1])
-    return VertexInputs(features, own=own, terms=terms)
+        if buckets is not None:
+            buckets[rows] = _UNHASHED
+    return VertexInputs(features, buckets=buckets, own=own, terms=terms)
 
 
 def grown_model(
@@ -156,7 +160,7 @@ def grown_model(
     Args:
       weights: The `weights` and `structure_weights` so far.
       featurizers: The encoder's.
-      known: The own rows so far, and every vertex's terms and features. Features of zeros are filled in.
+      known: The own rows so far, and every vertex's terms, features and buckets. Features of zeros are filled in.
       corpus: The graph now.
       settings: The model's.
       steps: For the encoder.
@@ -169,8 +173,9 @@ def grown_model(
     budget: dict[str, Any] = vars(settings) | {"steps": steps}
     encoder = Encoder(SkipGram.of(budget, _sizes(inputs, featurizers, corpus, settings)), featurizers)
     _carry(weights, "", encoder.named_weights(), encoder.skipgram, rng)
-    if encoder.hash and features is not None:
-        buckets = vertices.hash_features(encoder.hash, features, encoder.spec, console)
+    if encoder.hash and features is not None and borrowed is not None and known.buckets is not None:
+        buckets, changed = known.buckets.copy(), borrowed | (known.buckets[:, 0] == _UNHASHED)
+        buckets[changed] = vertices.hash_features(encoder.hash, features[changed], encoder.spec, console)
         inputs = dataclasses.replace(inputs, buckets=buckets)
     structure = Structure.fresh(settings, corpus, structure_budget) if settings.structure_share else None
     if structure:

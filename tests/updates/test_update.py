@@ -26,6 +26,16 @@ def news(shop, days=2):
     ]
 
 
+def test_an_update_hashes_the_changed_the_new_and_the_borrowing(tmp_path, graph, graph_model):
+    folder = shutil.copytree(graph_model.folder.path, tmp_path / "model")
+    content = {"0": -graph[1][0], "described": graph[1][1]}
+    updated = quick_update(folder, edges=[("described", 1), ("bare", 2)], content=content)
+    buckets, features = updated.stored.array("buckets"), updated.stored.array("features").astype(np.float32)
+    assert len(buckets) == len(graph_model.ids) + 2
+    assert (buckets[:-2] != graph_model.stored.array("buckets")).any(1).sum() == 1
+    np.testing.assert_array_equal(buckets, updated.stored.encoder.hash.call(features))
+
+
 def test_an_update_learns_new_items_retires_old_ones_and_keeps_the_space(folder, shop, shop_model):
     import tensorflow as tf
 
