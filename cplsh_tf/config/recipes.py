@@ -15,6 +15,7 @@ _MAX_TABLE_ROWS = 2**31 - 1
 _LEAST_STEPS = 100
 _SMALL_GRAPH = 100_000  # Vertices. Up to here, quality is worth a few times the cost.
 _MANY_WALKS = 500_000  # Enough for hundreds of large steps, which cost less for each walk.
+_PIECE_LENGTHS = (11, 40)
 _ONE_TABLE_PACE = 0.45  # Its row moves as a source and as a target.
 _HELD_OUT = (150, 2000)  # Fewer edges would say too little, and more would say nothing new.
 
@@ -148,7 +149,9 @@ def resolve(given: Mapping[str, Any], census: Census) -> Settings:
         rate = given.get("learning_rate", _window_rate(settings, census))
         settings = dataclasses.replace(settings, learning_rate=rate)
     _check(settings, census, hashes)
-    return dataclasses.replace(settings, held_out_edges=_held_out_edges(settings, census))
+    return dataclasses.replace(
+        settings, held_out_edges=_held_out_edges(settings, census), piece_length=_piece_length(settings, census)
+    )
 
 
 def structure_settings(settings: Settings, census: Census, budget: float) -> Settings:
@@ -171,11 +174,30 @@ def _held_out_edges(settings: Settings, census: Census) -> int:
     return min(tenth, _HELD_OUT[1]) if tenth >= _HELD_OUT[0] else 0
 
 
+def _crossings(settings: Settings, census: Census) -> float:
+    """How often an edge is walked."""
+    return settings.steps * settings.batch_walks * settings.walk_length / max(census.edges, 1)
+
+
 def _window_rate(settings: Settings, census: Census) -> float:
     """The more often an edge is walked, the less each time should move its ends. A stream's length is not known."""
-    crossings = settings.steps * settings.batch_walks * settings.walk_length / max(census.edges, 1)
-    rate = 0.025 if settings.max_vertices else min(0.05, 0.13 / math.sqrt(crossings))
+    rate = 0.025 if settings.max_vertices else min(0.05, 0.13 / math.sqrt(_crossings(settings, census)))
     return rate * _ONE_TABLE_PACE if settings.one_table else rate
+
+
+def _piece_length(settings: Settings, census: Census) -> int:
+    """A piece is also another's negatives. Short ones are quick but noisy, which only many crossings average out."""
+    paired = settings.every_position and not (settings.negatives_per_walk or settings.hierarchical)
+    fits = settings.traits.pairs == "window" and paired
+    if settings.piece_length is not None:
+        if settings.piece_length and not (fits and settings.piece_length > settings.window):
+            raise InputError(
+                "--piece_length needs deepwalk or node2vec with no drawn negatives, and a shorter --window"
+            )
+        return settings.piece_length
+    wanted = math.inf if settings.max_vertices else 1000 / _crossings(settings, census)
+    length = max(round(min(wanted, _PIECE_LENGTHS[1])), _PIECE_LENGTHS[0], settings.window + 1)
+    return length if fits and length < settings.walk_length else 0
 
 
 def _hash_bits(census: Census) -> int:

@@ -59,6 +59,7 @@ class Settings(SessionSettings, LogSettings):
     tolerance: float = option(None, "Stop early once the loss gains less than this share of its whole gain.", low=0)
     batch_walks: int = option(None, "Walks in a step, on each device.", low=1, high=2**20)
     window: int = option(10, "DeepWalk's reach, in positions on either side.", low=1)
+    piece_length: int | None = option(None, "DeepWalk cuts its walks into pieces this long; 0 for whole.", low=0)
     p: float = option(1.0, "node2vec: a step back is 1/p times as likely.", low=0.01, high=100)
     q: float = option(1.0, "node2vec: a step away from the last vertex is 1/q times as likely.", low=0.01, high=100)
     stop_chance: float = option(None, "Chance that a rooted walk stops at each step (α).", low=1e-6, high=1)

@@ -122,10 +122,8 @@ class WalkSpec(Spec):
 class BlockSpec(Spec):
     """What is drawn and looked up beside a batch of walks."""
 
-    method: str
     seed: int
     walk_length: int
-    window: int
     every_position: bool
     subsample: float
     objective: str
@@ -133,6 +131,7 @@ class BlockSpec(Spec):
     negative_power: float
     bucket_dropout: float
     max_vertices: int
+    piece_length: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ from cplsh_tf.data.vertex_inputs import VertexInputs
 from cplsh_tf.model.huffman import huffman_paths
 from cplsh_tf.sampling.draws import Categorical, Purpose, Share, uniform, without_autograph
 from cplsh_tf.sampling.host import host_tensor
-from cplsh_tf.sampling.pieces import cut_in_pieces, piece_length
+from cplsh_tf.sampling.pieces import cut_in_pieces
 from cplsh_tf.sampling.walks import Walks
 
 _TERM_DROPOUT = 0.2
@@ -64,7 +64,7 @@ class WalkBlocks:
 
     def _block(self, turn: tf.Tensor, walks: tf.Tensor) -> Mapping[str, tf.Tensor]:
         block = {}
-        if length := piece_length(self._spec):
+        if length := self._spec.piece_length:
             offset = uniform([], self._spec.seed, Purpose.SOURCES, turn) * length
             walks, block["origins"] = cut_in_pieces(walks, length, tf.cast(offset, tf.int32))
         # Under a strategy, `fit` cannot take booleans.

@@ -1,22 +1,9 @@
-"""Cuts walks into pieces about a window long, since a step scores every pair of a walk, however far apart."""
+"""Cuts walks into pieces, since a step scores every pair of a walk, however far apart."""
 
 import math
 
 import numpy as np
 import tensorflow as tf
-
-from cplsh_tf.config.methods import METHODS
-from cplsh_tf.config.specs import BlockSpec
-
-_SHORTEST = 11  # A piece is also another's negatives, and fewer of those would be noisy.
-
-
-def piece_length(spec: BlockSpec) -> int:
-    """0 if the walks stay whole."""
-    paired = spec.objective == "negative_sampling" and not spec.negatives_per_walk
-    length = max(spec.window + 1, _SHORTEST)
-    cut = METHODS[spec.method].pairs == "window" and paired and spec.every_position and length < spec.walk_length
-    return length if cut else 0
 
 
 def cut_in_pieces(walks: tf.Tensor, length: int, offset: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

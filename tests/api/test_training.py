@@ -162,6 +162,16 @@ def test_deepwalks_rate_falls_with_the_budget_unless_it_is_given():
     assert (rate(walks_per_vertex=1), rate(walks_per_vertex=1, one_table=False)) == pytest.approx((0.0225, 0.05))
 
 
+def test_the_fewer_the_walks_the_longer_their_pieces():
+    def length(**given):
+        return resolve({"method": "deepwalk"} | given, Census(10_000, 320_000)).piece_length
+
+    assert [length(walks_per_vertex=walks) for walks in (400, 40, 5)] == [11, 20, 0]
+    assert (length(window=30), length(piece_length=12), length(preset="paper"), length(method="app")) == (31, 12, 0, 0)
+    with pytest.raises(cplsh_tf.InputError, match="piece_length"):
+        length(piece_length=10)
+
+
 def test_only_deepwalks_default_has_one_table():
     def tables(**given):
         return set(cplsh_tf.prepare(edges=[(0, 1)], method="deepwalk", **given).model.tables())
