@@ -28,6 +28,7 @@ _BIAS_ROOM = 1.0  # Below the score of a chance pair. The rows share an offset t
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 # In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
 _LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30, "one table": 90}
+_ONE_TABLE_REACH = 1.5  # A length. At a high rate, longer steps of rows that pull on each other feed on themselves.
 
 
 @keras.saving.register_keras_serializable("cplsh_tf")
@@ -40,7 +41,10 @@ class SkipGram(SteppedModel):
     def __init__(self, spec: VectorSpec, pairs: PairSpec, stepping: StepSpec, sizes: Sizes, **kwargs: Any) -> None:
         # Not under a tree, whose root is in every lookup and would hardly move.
         by_lookup = spec.traits.pairs == "window" and not spec.hierarchical
-        longest = _LONGEST_STEP["one table" if spec.one_table else spec.traits.pairs]
+        longest: float = _LONGEST_STEP[spec.traits.pairs]
+        if spec.one_table:
+            within_reach = _ONE_TABLE_REACH / max(stepping.learning_rate, 1e-9)
+            longest = max(longest, min(_LONGEST_STEP["one table"], within_reach))
         super().__init__(stepping, RowOptimizer.of(stepping, longest, by_lookup), **kwargs)
         self.spec, self.pairs, self.sizes = spec, pairs, sizes
         self.source = Tower(spec, sizes, stepping.optimizer)
