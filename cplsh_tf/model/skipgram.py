@@ -27,7 +27,8 @@ _BIAS_PACE = 3.0
 _BIAS_ROOM = 1.0  # Below the score of a chance pair. The rows share an offset that makes it up, each to its own degree.
 _WILD_LOSS = 4  # For each yes-or-no guess; a coin would lose 0.69.
 # In learning rates. Pair by pair, SGD slows as a row comes right; summed over a block, a crowded row overshoots.
-_LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30, "one table": 90}
+_LONGEST_STEP = {"rooted": 300, "edge": 300, "window": 30}
+_ONE_TABLE_LONGEST_STEP = 90
 _ONE_TABLE_REACH = 1.5  # A length. At a high rate, longer steps of rows that pull on each other feed on themselves.
 
 
@@ -44,7 +45,7 @@ class SkipGram(SteppedModel):
         longest: float = _LONGEST_STEP[spec.traits.pairs]
         if spec.one_table:
             within_reach = _ONE_TABLE_REACH / max(stepping.learning_rate, 1e-9)
-            longest = max(longest, min(_LONGEST_STEP["one table"], within_reach))
+            longest = max(longest, min(_ONE_TABLE_LONGEST_STEP, within_reach))
         super().__init__(stepping, RowOptimizer.of(stepping, longest, by_lookup), **kwargs)
         self.spec, self.pairs, self.sizes = spec, pairs, sizes
         self.source = Tower(spec, sizes, stepping.optimizer)

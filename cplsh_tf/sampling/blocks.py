@@ -24,7 +24,7 @@ class WalkBlocks:
     vertices drawn with it to be negatives.
 
       vertices  `[walks, places]`
-      mask      `[walks, length]`, 0 after a walk's end and 1 before
+      mask      `[walks, length]`, 1 where there is a vertex, and 0 for padding
       origins   `[walks, length]`, if pieces stand in for the walks: which walk each place is from
       buckets   `[walks, places, tables kept]`
       features  `[walks, places, width]`
